@@ -1,0 +1,66 @@
+"""The four data sets of the paper's experiment, from the UCI Machine Learning Repository."""
+
+from pathlib import Path
+from typing import Any
+
+CREDITS = {
+    "glass": "B. German (1987), Glass Identification",
+    "iris": "E. Anderson (1935) and R. A. Fisher (1936), Iris",
+    "thyroid": "D. Coomans et al. (1983), donated by S. Aeberhard, Thyroid Disease (new-thyroid)",
+    "ecoli": "K. Nakai and P. Horton (1996), Ecoli",
+}
+NAMES = tuple(CREDITS)
+TARGET = "class"
+
+
+def path(name: str) -> Path:
+    """Return the CSV file of a shipped set. Its last column, `class`, is the label."""
+    if name not in NAMES:
+        raise ValueError(f"There is no data set {name!r}; choose from {', '.join(NAMES)}.")
+    return Path(__file__).with_name(f"{name}.csv")
+
+
+def load(name: str, *, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """Load a shipped set, as scikit-learn's loaders do.
+
+    Returns a `Bunch` with `data`, `target`, `feature_names`, `target_names`, `frame` and `DESCR`
+    (the credit), or `(data, target)` with `return_X_y`. Labels are those of the original files.
+    """
+    import numpy as np
+    import pandas as pd
+    from sklearn.utils import Bunch
+
+    frame = pd.read_csv(path(name))
+    features = frame.drop(columns=TARGET).astype(float)
+    labels = np.array(frame[TARGET].tolist())
+    data, target = (features, frame[TARGET]) if as_frame else (features.to_numpy(copy=True), labels)
+    if return_X_y:
+        return data, target
+    return Bunch(
+        data=data,
+        target=target,
+        feature_names=list(features.columns),
+        target_names=np.unique(labels),
+        frame=frame if as_frame else None,
+        DESCR=f"{CREDITS[name]}. UCI Machine Learning Repository, CC BY 4.0.",
+    )
+
+
+def load_glass(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """Six types of glass: 214 rows of refractive index and oxide content. See `load`."""
+    return load("glass", return_X_y=return_X_y, as_frame=as_frame)
+
+
+def load_iris(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """Three iris species: 150 rows of flower measurements, in the UCI variant. See `load`."""
+    return load("iris", return_X_y=return_X_y, as_frame=as_frame)
+
+
+def load_thyroid(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """Normal (1), hyper (2) or hypo (3) thyroid: 215 rows of five lab tests. See `load`."""
+    return load("thyroid", return_X_y=return_X_y, as_frame=as_frame)
+
+
+def load_ecoli(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """Eight places of a protein in the E. coli cell: 336 rows of seven scores. See `load`."""
+    return load("ecoli", return_X_y=return_X_y, as_frame=as_frame)
