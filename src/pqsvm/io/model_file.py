@@ -1,0 +1,72 @@
+"""The model file: a NumPy .npz archive of plain arrays, one of which is a JSON description."""
+
+import json
+import os
+import zipfile
+from typing import Any, BinaryIO
+
+import numpy as np
+
+import pqsvm
+from pqsvm.io import limits
+from pqsvm.io.model_state import Arrays, model_from_state, model_to_state
+from pqsvm.io.outputs import atomic_write
+
+FORMAT_VERSION = 1
+
+
+class _Refusal(ValueError):
+    """A sound file that this version will not load, as opposed to a damaged one."""
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model, replacing `path` only once the new file is complete.
+
+    `model` is an `SVC` or `LinearSVC`, a `Pipeline` of `StandardScaler` or `MinMaxScaler` steps
+    that ends in one, or a model made by `pqsvm fit`.
+    """
+    description, arrays = model_to_state(model)
+    header = {"format": "pqsvm", "version": FORMAT_VERSION, "written_by": pqsvm.__version__}
+    text = json.dumps(header | description).encode()
+    entries: dict[str, Any] = {"description": np.frombuffer(text, dtype=np.uint8), **arrays}
+    size = sum(array.nbytes for array in entries.values())
+    limits.check(size, limits.MODEL_BYTES, "bytes in the model")
+    with atomic_write(path) as file:
+        np.savez(file, **entries)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model written by `save` or `pqsvm fit`. Nothing in the file is run as code."""
+    with open(path, "rb") as file:
+        try:
+            arrays = _read_arrays(file, path)
+            description = json.loads(arrays.pop("description").tobytes())
+            if description["format"] != "pqsvm" or description["version"] < 1:
+                raise ValueError("its format is unknown")
+            if description["version"] > FORMAT_VERSION:
+                raise _Refusal(
+                    f"{path} has model format {description['version']}, which is newer than "
+                    f"this pqsvm reads ({FORMAT_VERSION}). Upgrade pqsvm."
+                )
+            return model_from_state(description, arrays)
+        except _Refusal as refusal:
+            raise ValueError(str(refusal)) from None
+        # Damage surfaces as almost any exception of zipfile, NumPy, json or a constructor.
+        except Exception as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise ValueError(f"{path} is damaged, or not a pqsvm model ({cause}).") from error
+
+
+def _read_arrays(file: BinaryIO, path: object) -> Arrays:
+    arrays = {}
+    with zipfile.ZipFile(file) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > limits.MODEL_BYTES + 2**20:
+            raise _Refusal(f"{path} unpacks to more than the limit, {limits.MODEL_BYTES:,} bytes.")
+        for entry in archive.infolist():
+            with archive.open(entry) as member:
+                array = np.lib.format.read_array(member, allow_pickle=False)
+                # The checksum is only compared once an entry has been read to its end.
+                if member.read(1):
+                    raise ValueError(f"{entry.filename} is longer than its array")
+            arrays[entry.filename.removesuffix(".npy")] = array
+    return arrays
