@@ -1,0 +1,1 @@
+"""Tuning, evaluating and comparing classifiers on a table."""

@@ -1,0 +1,180 @@
+"""From a table to labelled examples, with an account of what was left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pqsvm.io import limits
+from pqsvm.io.schema import Schema
+from pqsvm.io.table import Table
+from pqsvm.io.text import category_codes, counted, listed, quoted
+from pqsvm.study.columns import Survey, read_categories, survey_columns
+from pqsvm.study.labels import check_classes, find_label, order_classes
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says the columns and the classes are for."""
+
+    target: str
+    group: str | None = None
+    group_truth: str | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    positive: str | None = None
+    class_order: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Coded rows. `y` and `group_truth` hold places in `labels`; `roles` has the columns found."""
+
+    X: Any
+    y: np.ndarray
+    labels: list[str]
+    positive: int | None
+    schema: Schema
+    roles: Roles
+    source: str
+    notes: list[str]
+    groups: np.ndarray | None = None
+    group_names: Sequence[str] = ()
+    group_truth: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        """Return some of the rows."""
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            group_truth=None if self.group_truth is None else self.group_truth[rows],
+        )
+
+
+def training_examples(table: Table, roles: Roles) -> Examples:
+    """Find the classes, the features and the groups of a table."""
+    target = table.find(roles.target)
+    group, truth = (name and table.find(name) for name in (roles.group, roles.group_truth))
+    if group == target:
+        raise ValueError("--group and --target name the same column.")
+    notes: list[str] = []
+    table, found, y = _labelled_rows(table, target, notes)
+    check_classes(table, target, found, y)
+    order = order_classes(found, y, roles.positive, roles.class_order)
+    labels, y = [found[place] for place in order], np.argsort(order)[y]
+    positive = 1 if len(labels) == 2 else None
+    if roles.positive is not None:
+        positive = find_label(roles.positive, labels)
+
+    ignored = dict.fromkeys(map(table.find, roles.ignore), "--ignore")
+    names = [
+        name for name in table.columns if name not in {target, group, truth} and name not in ignored
+    ]
+    survey = survey_columns(table, names, set(map(table.find, roles.categorical)), y)
+    notes += survey.notes
+    if left_out := [f"{name} ({why})" for name, why in (ignored | survey.left_out).items()]:
+        notes.append(f"Columns left out: {listed(left_out, 12)}.")
+    if not group and survey.subjects:
+        group = min(survey.subjects, key=lambda name: len(set(table.texts(name))))
+        notes.append(
+            f"Rows that share a value of {quoted(group)} stay in one fold, as with --group. "
+            "If it names no subject, give it to --categorical or --ignore."
+        )
+    schema, X = _features(table, survey, notes)
+    counts = [f"{label} ({n:,})" for label, n in zip(labels, np.bincount(y), strict=True)]
+    notes.append(f"Classes in {quoted(target)}: {listed(counts)}.")
+    roles = replace(roles, target=target, group=group, group_truth=truth)
+    return _with_groups(Examples(X, y, labels, positive, schema, roles, table.source, notes), table)
+
+
+def held_out_examples(table: Table, training: Examples) -> Examples:
+    """Read a test table by the training table's columns. New classes follow the known ones."""
+    target = table.find(training.roles.target)
+    notes: list[str] = []
+    table, found, y = _labelled_rows(table, target, notes)
+    if not found:
+        raise ValueError(f"Column {quoted(target)} of {table.source} has no labels.")
+    known = category_codes(found, training.labels)
+    new = [label for label, code in zip(found, known, strict=True) if code < 0]
+    if new:
+        if len(new) == len(found):
+            raise ValueError(f"No label of {table.source} occurs in {training.source}.")
+        limits.check(len(new), limits.CLASSES, f"classes in {table.source}")
+        notes.append(f"Classes not seen in training, so never predicted: {listed(new)}.")
+    labels = training.labels + new
+    X, gaps = training.schema.encode(table)
+    y = category_codes(found, labels)[y]
+    test = replace(training, X=X, y=y, labels=labels, source=table.source, notes=notes + gaps)
+    return _with_groups(test, table)
+
+
+def _labelled_rows(
+    table: Table, target: str, notes: list[str]
+) -> tuple[Table, list[str], np.ndarray]:
+    notes.append(f"Read {table.source} ({table.how_read}): {counted(len(table), 'row')}.")
+    column, y = read_categories(table, target, notes)
+    if len(unlabelled := table.lines[y < 0]):
+        lines = f"{table.line_word} {listed([str(line) for line in unlabelled], 5)}"
+        notes.append(f"Left out {counted(len(unlabelled), 'row')} with no label ({lines}).")
+    return table.select(y >= 0), list(column.categories), y[y >= 0]
+
+
+def _features(table: Table, survey: Survey, notes: list[str]) -> tuple[Schema, Any]:
+    if table.sparse is not None:
+        notes.append(f"Features: sparse, with indices up to {table.sparse.shape[1] - 1:,}.")
+        return Schema(sparse_width=table.sparse.shape[1]), table.sparse
+    schema = Schema([pair[0] for pair in survey.numbers], [pair[0] for pair in survey.texts])
+    if not schema.names:
+        reasons = listed([f"{name} ({why})" for name, why in survey.left_out.items()])
+        raise ValueError(f"{table.source} has no column to learn from. Left out: {reasons or '-'}.")
+    width = len(schema.numbers) + sum(len(column.categories) for column in schema.texts)
+    advice = "Each category takes a column; leave some text columns out with --ignore."
+    limits.check(len(table) * width, limits.CELLS, "cells once text is encoded", advice)
+    X = np.column_stack([pair[1] for pair in [*survey.numbers, *survey.texts]]).astype(float)
+    features = f"Features: {counted(len(schema.numbers), 'number column')}"
+    if schema.texts:
+        names = listed([column.name for column in schema.texts], 5)
+        features += f" and {counted(len(schema.texts), 'text column')} ({names})"
+    notes += [features + ".", *schema.describe_gaps(X)]
+    return schema, X
+
+
+def _with_groups(examples: Examples, table: Table) -> Examples:
+    roles = examples.roles
+    if not roles.group:
+        return examples
+    name = table.find(roles.group)
+    column, groups = read_categories(table, name, examples.notes)
+    # A row that names no group is a group of its own.
+    alone = groups < 0
+    groups[alone] = len(column.categories) + np.arange(alone.sum())
+    rest = f", and {counted(int(alone.sum()), 'row')} in none" if alone.any() else ""
+    examples.notes.append(f"Groups in {quoted(name)}: {len(column.categories):,}{rest}.")
+    truth = None
+    if roles.group_truth:
+        truth = _group_truth(table, table.find(roles.group_truth), groups, examples.labels)
+    return replace(examples, groups=groups, group_names=column.categories, group_truth=truth)
+
+
+def _group_truth(table: Table, name: str, groups: np.ndarray, labels: list[str]) -> np.ndarray:
+    """Return each row's group's label, which need only be written on one of the group's rows."""
+    texts = table.texts(name)
+    codes = category_codes(texts, labels)
+    of_group = np.full(groups.max() + 1, -1)
+    np.maximum.at(of_group, groups, codes)
+    truth = of_group[groups]
+    for wrong, cause in (
+        (codes == -2, f"is not one of the classes ({listed(labels)})"),
+        (truth < 0, "leaves the row's group without a label"),
+        ((codes >= 0) & (codes != truth), "differs from another row of the same group"),
+    ):
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise ValueError(f"{table.place(row, name)}: {quoted(texts[row])} {cause}.")
+    return truth

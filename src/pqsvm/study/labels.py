@@ -1,0 +1,68 @@
+"""The target column: its classes, their order and which of them is positive."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pqsvm.io import limits
+from pqsvm.io.numeric import read_numbers
+from pqsvm.io.table import Table
+from pqsvm.io.text import category_codes, quoted, suggestion, value_key
+
+_NEGATIVE = frozenset(
+    {"0", "-1", "-", "n", "no", "false", "neg", "negative"}
+    | {"normal", "control", "healthy", "benign", "absent"}
+)
+_POSITIVE = frozenset({"+", "y", "yes", "true", "pos", "positive", "abnormal", "case"})
+
+
+def check_classes(table: Table, name: str, labels: Sequence[str], y: np.ndarray) -> None:
+    """Refuse a target that has one class, or that measures or identifies rather than classifies."""
+    column = f"Column {quoted(name)} of {table.source}"
+    if len(labels) < 2:
+        found = f"only the label {quoted(labels[0])}" if labels else "no labels"
+        raise ValueError(f"{column} has {found}; a classifier needs two classes or more.")
+    if len(labels) > 10:
+        numbers = read_numbers(table, name)
+        rare = 2 * (np.bincount(y) < 5).sum() > len(labels)
+        fractional = (numbers.values % 1 > 0).any()
+        if not numbers.words.any() and (rare or (fractional and len(labels) > 20)):
+            raise ValueError(
+                f"{column} looks continuous, with {len(labels):,} different numbers in "
+                f"{len(y):,} rows. The target must hold classes: bin it, or choose another."
+            )
+        if 2 * len(labels) > len(y):
+            raise ValueError(
+                f"{column} has {len(labels):,} different values in {len(y):,} rows, "
+                "which are too many to be classes."
+            )
+    limits.check(len(labels), limits.CLASSES, f"classes in {quoted(name)}")
+
+
+def find_label(label: str, labels: Sequence[str]) -> int:
+    """Return the place of a label that the user typed."""
+    code = int(category_codes([label], labels)[0])
+    if code < 0:
+        raise ValueError(f"There is no class {quoted(label)}. {suggestion(label, labels)}")
+    return code
+
+
+def order_classes(
+    labels: Sequence[str], y: np.ndarray, positive: str | None, order: Sequence[str]
+) -> list[int]:
+    """Return the classes in the model's order: of two, the positive one comes last."""
+    places = [find_label(label, labels) for label in order] or list(range(len(labels)))
+    if sorted(places) != list(range(len(labels))):
+        raise ValueError(f"--class-order must name each of the {len(labels)} classes once.")
+    if len(labels) > 2 or (order and positive is None):
+        return places
+    last = _usual_positive(labels, y) if positive is None else find_label(positive, labels)
+    return [1 - last, last]
+
+
+def _usual_positive(labels: Sequence[str], y: np.ndarray) -> int:
+    keys = [value_key(label) for label in labels]
+    for place in (1, 0):
+        if keys[place] in _POSITIVE or keys[1 - place] in _NEGATIVE:
+            return place
+    return 1 if keys[1].isdigit() or 2 * y.sum() <= len(y) else 0

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+N = 60
+BASE = {"x": np.random.default_rng(0).normal(size=N), "y": ["a"] * 30 + ["b"] * 30}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("n", np.arange(N), "row id"),
+        ("PatientID", np.arange(N) ** 2, "row id"),
+        ("code", [f"r{i}" for i in range(N)], "row id"),
+        ("site", ["Oslo"] * N, "constant"),
+        ("blank", [""] * N, "empty"),
+        ("seen", [f"{1 + i % 9}/1/2024" for i in range(N)], "dates"),
+        ("visit date", 45000 + np.arange(N) % 7, "dates"),
+        ("mouse", [f"m{i // 3}" for i in range(N)], "subject id"),
+        ("patient", np.arange(N) % 15, "subject id"),
+    ],
+)
+def test_columns_that_would_mislead_are_left_out_with_the_reason(examples_of, name, values, reason):
+    examples = examples_of(BASE | {name: values})
+    assert examples.schema.names == ["x"]
+    assert f"Columns left out: {name} ({reason})." in examples.notes
+    assert (examples.groups is not None) == (reason == "subject id")
+
+
+def test_measurements_ticks_and_units_are_kept(examples_of):
+    examples = examples_of(
+        BASE
+        | {
+            "income": np.arange(N) ** 2,
+            "share": [f"{i % 7}.5%" for i in range(N)],
+            "smoker": ["x", ""] * 30,
+            "town": [f"t{i % 15}" for i in range(N)],
+        }
+    )
+    assert examples.schema.names == ["x", "income", "share", "smoker", "town"]
+    assert_allclose(examples.X[:, 2], np.arange(N) % 7 + 0.5)
+
+
+def test_a_stray_word_stops_the_run_unless_the_column_is_categorical(examples_of):
+    columns = BASE | {"doors": ["2", "4", "5+"] * 20}
+    with pytest.raises(ValueError, match=r"row 3, column 'doors': '5\+'.*--categorical"):
+        examples_of(columns)
+    assert examples_of(columns, categorical=["doors"]).schema.texts[0].categories == [
+        "2",
+        "4",
+        "5+",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "labels"),
+    [
+        (["Cat", "Cat", "cat.", "dog", "dog", "NA"], ["Cat", "dog"]),
+        (["010", "2", "2", "2.0", "+1", "+1"], ["+1", "2", "010"]),
+        (["AA", "Aa", "aa"] * 2, ["AA", "Aa", "aa"]),
+        (["None", "mild", "severe"] * 2, ["mild", "None", "severe"]),
+        (["abnormal", "normal"] * 3, ["normal", "abnormal"]),
+        (["flu", "well", "well"] * 2, ["well", "flu"]),
+        (["1", "1", "0"] * 2, ["0", "1"]),
+    ],
+)
+def test_labels_keep_their_spelling_and_the_positive_one_is_last(examples_of, typed, labels):
+    assert examples_of(BASE | {"y": typed * 10}).labels == labels
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        (BASE["x"], "continuous"),
+        (["a"] * N, "only the label"),
+        ([f"r{i}" for i in range(N)], "too many"),
+    ],
+)
+def test_a_target_without_classes_is_refused(examples_of, target, message):
+    with pytest.raises(ValueError, match=message):
+        examples_of(BASE | {"y": target})
+
+
+def test_group_columns_are_never_features_and_a_group_has_one_truth(examples_of):
+    columns = BASE | {"g": np.arange(N) // 2, "t": ["b", ""] * 30}
+    examples = examples_of(columns, group="g", group_truth="t")
+    assert examples.schema.names == ["x"]
+    assert (examples.group_truth == examples.labels.index("b")).all()
+    with pytest.raises(ValueError, match="same group"):
+        examples_of(columns | {"t": ["a", "b"] * 30}, group="g", group_truth="t")
