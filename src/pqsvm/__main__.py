@@ -1,0 +1,5 @@
+"""`python -m pqsvm`."""
+
+from pqsvm.cli import main
+
+main()

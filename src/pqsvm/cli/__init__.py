@@ -1,0 +1,5 @@
+"""The `pqsvm` command."""
+
+from pqsvm.cli.app import main
+
+__all__ = ["main"]
