@@ -10,6 +10,7 @@ BASE = {"x": np.random.default_rng(0).normal(size=N), "y": ["a"] * 30 + ["b"] * 
     ("name", "values", "reason"),
     [
         ("n", np.arange(N), "row id"),
+        ("sample", np.arange(N) + np.arange(N) // 9, "row id"),
         ("PatientID", np.arange(N) ** 2, "row id"),
         ("code", [f"r{i}" for i in range(N)], "row id"),
         ("site", ["Oslo"] * N, "constant"),
@@ -24,6 +25,8 @@ def test_columns_that_would_mislead_are_left_out_with_the_reason(examples_of, na
     examples = examples_of(BASE | {name: values})
     assert examples.schema.names == ["x"]
     assert f"Columns left out: {name} ({reason})." in examples.notes
+    if reason not in ("constant", "empty"):
+        assert examples_of(BASE | {name: values}, use=[name]).schema.names == ["x", name]
     assert (examples.groups is not None) == (reason == "subject id")
 
 

@@ -70,6 +70,9 @@ class Columns:
     categorical: Annotated[
         Texts, _columns("--categorical", "COLUMNS", "Columns to use as categories.")
     ] = None
+    use: Annotated[
+        Texts, _columns("--use", "COLUMNS", "Columns to keep though they look like ids.")
+    ] = None
     class_order: Annotated[
         Texts, _columns("--class-order", "LABELS", "The classes in order, for the ordinal code.")
     ] = None

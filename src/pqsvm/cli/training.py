@@ -140,6 +140,7 @@ def _roles(job: Job, table: Table, target: str | None) -> Roles:
         job.columns.group_truth,
         items(job.reading.ignore, table.columns),
         items(job.columns.categorical, table.columns),
+        items(job.columns.use, table.columns),
         job.columns.positive,
         items(job.columns.class_order),
     )

@@ -41,13 +41,17 @@ class Survey:
     notes: list[str] = field(default_factory=list)
 
 
-def survey_columns(table: Table, names: list[str], categorical: set[str], y: np.ndarray) -> Survey:
-    """Sort `names` into features and the rest. Columns in `categorical` are taken as they are."""
+def survey_columns(
+    table: Table, names: list[str], y: np.ndarray, categorical: set[str], used: set[str]
+) -> Survey:
+    """Sort `names` into features and the rest. `categorical` and `used` ones are never ids."""
     survey = Survey()
     for name in names:
-        chosen = name in categorical
+        chosen = name in categorical or name in used
         column, values = (
-            read_categories(table, name, survey.notes) if chosen else _read(table, name, survey)
+            read_categories(table, name, survey.notes)
+            if name in categorical
+            else _read(table, name, survey)
         )
         present = values >= 0 if isinstance(column, TextColumn) else ~np.isnan(values)
         n_distinct = len(np.unique(values[present]))
@@ -107,7 +111,10 @@ def _why_no_feature(column: NumberColumn | TextColumn, values: np.ndarray, y: np
     distinct, codes = np.unique(values, return_inverse=True)
     named = _named_as_id(column.name)
     if len(distinct) == len(values):
-        counts_rows = (np.abs(np.diff(values)) == 1).all() or np.ptp(values) == len(values) - 1
+        counts_rows = (
+            2 * (np.abs(np.diff(values)) == 1).sum() > len(values)
+            or np.ptp(values) == len(values) - 1
+        )
         enough = len(values) >= _FEWEST_IDS
         return "row id" if named or (enough and (is_text or counts_rows)) else ""
     if len(distinct) < _FEWEST_IDS or not (is_text or named):

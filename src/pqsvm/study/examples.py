@@ -23,6 +23,7 @@ class Roles:
     group_truth: str | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    use: Sequence[str] = ()
     positive: str | None = None
     class_order: Sequence[str] = ()
 
@@ -76,7 +77,8 @@ def training_examples(table: Table, roles: Roles) -> Examples:
     names = [
         name for name in table.columns if name not in {target, group, truth} and name not in ignored
     ]
-    survey = survey_columns(table, names, set(map(table.find, roles.categorical)), y)
+    categorical, used = (set(map(table.find, given)) for given in (roles.categorical, roles.use))
+    survey = survey_columns(table, names, y, categorical, used)
     notes += survey.notes
     if left_out := [f"{name} ({why})" for name, why in (ignored | survey.left_out).items()]:
         notes.append(f"Columns left out: {listed(left_out, 12)}.")
@@ -84,7 +86,7 @@ def training_examples(table: Table, roles: Roles) -> Examples:
         group = min(survey.subjects, key=lambda name: len(set(table.texts(name))))
         notes.append(
             f"Rows that share a value of {quoted(group)} stay in one fold, as with --group. "
-            "If it names no subject, give it to --categorical or --ignore."
+            "If it names no subject, give it to --use or --ignore."
         )
     schema, X = _features(table, survey, notes)
     counts = [f"{label} ({n:,})" for label, n in zip(labels, np.bincount(y), strict=True)]
@@ -132,7 +134,10 @@ def _features(table: Table, survey: Survey, notes: list[str]) -> tuple[Schema, A
     schema = Schema([pair[0] for pair in survey.numbers], [pair[0] for pair in survey.texts])
     if not schema.names:
         reasons = listed([f"{name} ({why})" for name, why in survey.left_out.items()])
-        raise ValueError(f"{table.source} has no column to learn from. Left out: {reasons or '-'}.")
+        raise ValueError(
+            f"{table.source} has no column to learn from. Left out: {reasons or '-'}. "
+            "--use COLUMN keeps one that looks like an id."
+        )
     width = len(schema.numbers) + sum(len(column.categories) for column in schema.texts)
     advice = "Each category takes a column; leave some text columns out with --ignore."
     limits.check(len(table) * width, limits.CELLS, "cells once text is encoded", advice)
