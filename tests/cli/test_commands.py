@@ -61,7 +61,7 @@ def test_evaluate_gives_fits_figures_which_agree_with_its_confusion_matrix(run):
             {"class_norms": {1: 1}, "multiclass": "ovr"},
         ),
         ("--kernel linear --loss squared-hinge", {"loss": "squared_hinge"}),
-        ("--kernel linear --class-weight 3=5", {"class_weight": {0: 1, 1: 1, 2: 5}}),
+        ("--kernel linear --class-weight 3=5", {"class_weight": {2: 5}}),
         ("--kernel rbf --landmarks 30 --score f1_macro", {"n_landmarks": 30}),
     ],
 )

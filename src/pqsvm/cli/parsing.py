@@ -105,9 +105,7 @@ def _class_weights(values: Texts, labels: list[str]) -> list[Any]:
     weights: list[Any] = []
     for text in values or ():
         if "=" in text:
-            given = _by_class("--class-weight", text, labels, _WEIGHT)
-            # With every class named, a fold that lacks one of them is still accepted.
-            weights.append(dict.fromkeys(range(len(labels)), 1.0) | given)
+            weights.append(_by_class("--class-weight", text, labels, _WEIGHT))
         else:
             names = choices("--class-weight", [text], ("none", "balanced", "LABEL=NUMBER"))
             weights += [None if name == "none" else name for name in names]

@@ -66,8 +66,12 @@ def inner_splits(examples: Examples, seed: int) -> list[Split]:
     """Return the splits to tune on: five folds, or only the first of them for many rows."""
     units, classes = _units(examples)
     of_row = _deal(classes, DEFAULT_FOLDS, np.random.default_rng(seed))[units]
-    splits = [split for _, split in Folds(of_row[None], "").splits()]
-    usable = [split for split in splits if len(np.unique(examples.y[split[0]])) > 1]
+    # A class that lies in one fold could never be predicted, so its units always train.
+    for label in np.unique(examples.y):
+        inside = examples.y == label
+        if np.ptp(of_row[inside]) == 0:
+            of_row[np.isin(units, units[inside])] = -1
+    usable = [split for _, split in Folds(of_row[None], "").splits() if len(split[1])]
     return usable[:1] if len(examples) > LARGE else usable
 
 

@@ -50,10 +50,15 @@ class Space:
 
     def grids(self, examples: Examples) -> list[Grid]:
         """Return the grids for these training rows, simplest models first."""
+        present = set(np.unique(examples.y).tolist())
+        others = {
+            name: [_among(present, value) for value in values]
+            for name, values in self.others.items()
+        }
         grids = []
         for kernel in self.kernel:
             for scale in self.scalings(examples):
-                grid = {"kernel": [kernel], "C": self.C or _LINEAR_C, **self.others}
+                grid = {"kernel": [kernel], "C": self.C or _LINEAR_C, **others}
                 if kernel != "linear":
                     grid["C"] = self.C or _KERNEL_C
                     grid["gamma"] = self.gamma or _gammas(examples, kernel, scale)
@@ -72,6 +77,11 @@ class Space:
 def count_settings(grids: list[Grid]) -> int:
     """Return how many settings the grids hold."""
     return sum(prod(map(len, grid.values())) for grid in grids)
+
+
+def _among(classes: set[int], value: Any) -> Any:
+    """The estimator refuses a weight or a norm for a class that its rows lack."""
+    return {k: v for k, v in value.items() if k in classes} if isinstance(value, dict) else value
 
 
 def _gammas(examples: Examples, kernel: str, scale: str) -> list[float]:

@@ -59,13 +59,7 @@ def tune(examples: Examples, space: Space, verbose: bool = False) -> Tuning:
 
 def fit_pipeline(examples: Examples, space: Space, parameters: dict[str, Any]) -> Pipeline:
     """Fit the preprocessing and the machine with one setting."""
-    pipeline = space.pipeline(examples).set_params(**parameters)
-    present = set(np.unique(examples.y).tolist())
-    for name in ("class_weight", "class_norms"):
-        if isinstance(by_class := getattr(pipeline[-1], name), dict):
-            kept = {code: value for code, value in by_class.items() if code in present}
-            pipeline[-1].set_params(**{name: kept})
-    return pipeline.fit(examples.X, examples.y)
+    return space.pipeline(examples).set_params(**parameters).fit(examples.X, examples.y)
 
 
 def plain_settings(parameters: dict[str, Any], labels: list[str]) -> dict[str, Any]:
