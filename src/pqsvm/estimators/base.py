@@ -1,0 +1,120 @@
+"""What `SVC` and `LinearSVC` share: the course of a fit, and of a prediction."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from pqsvm.estimators.inputs import checked_features, checked_weights, encoded_labels
+from pqsvm.multiclass.scheme import Scheme
+from pqsvm.norms import bias_shift
+from pqsvm.progress import progress_bar
+from pqsvm.solvers.batch import GAP, INTERCEPT, OBJECTIVE
+from pqsvm.threads import Workers
+from pqsvm.training.machines import Labelled, Machines, labelled, train
+from pqsvm.training.outcome import warn_if_unconverged
+from pqsvm.training.recipe import Recipe
+from pqsvm.training.starts import Start
+
+CHUNK_SCORES = 2**21  # machine scores that a prediction holds at once
+
+
+def row_count(X: Any) -> int:
+    return len(X) if isinstance(X, list) else X.shape[0]
+
+
+class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
+    n_jobs: int | None
+    verbose: int
+    _scheme: Scheme
+
+    @abstractmethod
+    def recipe(self) -> Recipe:
+        """Check the parameters, and return them as training reads them."""
+
+    @abstractmethod
+    def _keep(self, recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> None:
+        """Set the fitted attributes that are this estimator's own."""
+
+    @abstractmethod
+    def _products(self, X: Any, rows: slice, workers: Workers) -> np.ndarray:
+        """w·x for these rows and each machine."""
+
+    def _features(self, X: Any, *, reset: bool) -> Any:
+        return checked_features(self, X, reset=reset)
+
+    def _start(self, recipe: Recipe, data: Labelled) -> Start | None:
+        return None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X (dense or sparse) and their labels y.
+
+        A `sample_weight` of k counts a row k times, and zero deletes it. If the fit fails or is
+        interrupted, the estimator stays as it was.
+        """
+        recipe, before = self.recipe(), self.__dict__.copy()
+        try:
+            with Workers(self.n_jobs) as workers:
+                X = self._features(X, reset=True)
+                n = row_count(X)
+                data = labelled(recipe, *encoded_labels(y, n), checked_weights(sample_weight, n))
+                n_machines = data.scheme.code.shape[1]
+                with progress_bar("Training", n_machines, bool(self.verbose)) as workers.advance:
+                    machines = train(recipe, X, data, self._start(recipe, data), workers)
+                    report = machines.solutions.report[0]
+                    self.classes_, self._scheme = data.classes, data.scheme
+                    self.objective_ = report[:, OBJECTIVE].copy()
+                    self.duality_gap_ = report[:, GAP].copy()
+                    self._shift = bias_shift(machines.side_norms)
+                    self.intercept_ = report[:, INTERCEPT] - self._shift
+                    self._keep(recipe, X, data, machines)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        warn_if_unconverged(report, recipe.settings.max_iter, stacklevel=2)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_scheme" in self.__dict__
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+
+    def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `finish` to the machines' scores, a bounded number of rows at a time."""
+        with Workers(self.n_jobs) as workers:
+            X = self._features(X, reset=False)
+            n, step = row_count(X), max(256, CHUNK_SCORES // len(self.intercept_))
+            parts = []
+            for low in range(0, n, step):
+                scores = self._products(X, slice(low, min(low + step, n)), workers)
+                scores += self.intercept_
+                parts.append(finish(scores))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _decisions(self, scheme: Scheme, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if len(scheme.code) == 2 else scheme.class_scores(scores)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes a score for each row, positive for `classes_[1]`; else one a class."""
+        self._require_fitted()
+        return self._from_scores(X, lambda scores: self._decisions(self._scheme, scores))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score."""
+        self._require_fitted()
+        return self.classes_.take(self._from_scores(X, self._current_scheme().predict))
+
+    def _current_scheme(self) -> Scheme:
+        return self._scheme
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

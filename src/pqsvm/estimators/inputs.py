@@ -1,0 +1,96 @@
+"""Check X, y and weights. Plain arrays take a short cut; the rest go through scikit-learn."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+LARGEST_VALUE = 1e140  # sums of squares must not overflow
+
+
+def _is_plain(X: Any) -> bool:
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in (np.float64, np.float32)
+        and X.flags.c_contiguous
+        and X.size > 0
+        and np.vdot(X, X) < LARGEST_VALUE
+    )
+
+
+def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """A C-ordered float array or a canonical CSR matrix, copied only if it must be."""
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if estimator.n_features_in_ == X.shape[1]:
+            return X
+    # Small whole numbers are exact in float32, which halves the copy.
+    small = getattr(X, "dtype", None) in (np.uint8, np.int8, np.int16, np.uint16, np.bool_)
+    dtypes = [np.float32] if small and reset else [np.float64, np.float32]
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtypes, order="C")
+    values = X.data if sparse.issparse(X) else X
+    if values.size and max(float(values.max()), -float(values.min())) > LARGEST_VALUE:
+        raise ValueError(
+            f"X has values beyond ±{LARGEST_VALUE:g}, whose squares overflow. Scale it."
+        )
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def is_object_list(X: Any) -> bool:
+    """Whether X holds things that only a user's kernel function can read, such as strings."""
+    if isinstance(X, np.ndarray):
+        return X.ndim == 1 and X.dtype.kind in "OUS"
+    if not isinstance(X, list | tuple):
+        return False
+    try:
+        return np.asarray(X, np.float64).ndim != 2
+    except (TypeError, ValueError):
+        return True
+
+
+def encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index among them."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    plain = type(y) is np.ndarray and y.ndim == 1 and len(y) > 0
+    if not (plain and (y.dtype.kind in "iubU" or _holds_whole_floats(y))):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        try:
+            check_classification_targets(y)
+        except TypeError as error:
+            raise ValueError(
+                f"y mixes labels of different types, or has missing ones: {error}"
+            ) from None
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
+
+
+def _holds_whole_floats(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f" and math.isfinite(np.vdot(y, y)) and bool((np.rint(y) == y).all())
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight", copy=True
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative in row {int((weights < 0).argmax())}.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero; at least one must be a non-zero number.")
+    return weights

@@ -1,0 +1,1 @@
+"""Kernel values: in blocks, in sums and in stores."""

@@ -1,0 +1,257 @@
+"""Fit every candidate on every fold, and record what it says of the rows that the fold scores."""
+
+import time
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sklearn
+
+from pqsvm.estimators.base import row_count
+from pqsvm.estimators.inputs import checked_weights, encoded_labels
+from pqsvm.model_selection.left_out import can_skip_rows, rescore_left_out
+from pqsvm.model_selection.plan import Family, NotShareable, Variant, families_of, final_step
+from pqsvm.model_selection.splits import (
+    Features,
+    Splits,
+    is_plain_scaler,
+    numeric,
+    standardised,
+    transformed,
+)
+from pqsvm.multiclass.scheme import Scheme
+from pqsvm.progress import progress_bar
+from pqsvm.solvers.batch import REPORT_SIZE, Solutions
+from pqsvm.threads import WORTH_WATCHING, Workers
+from pqsvm.training.machines import shift_scores
+from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged
+from pqsvm.training.starts import Start
+from pqsvm.training.trainers import KernelTrainer, Trainer
+
+LEAST_FOLDS_TO_SEED = 8  # with fewer, folds differ too much for one to start another
+
+
+class Answers:
+    """Each candidate's predictions, in the order of `splits.rows`.
+
+    Building one raises `NotShareable` or a `ValueError` where scikit-learn should take the job: it
+    knows how to report a fit that fails.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        candidates: Sequence[Mapping[str, Any]],
+        X: Any,
+        y: Any,
+        groups: Any,
+        cv: Any,
+        fit_params: Mapping[str, Any],
+        *,
+        score_train: bool = False,
+        keep_decisions: bool = False,
+    ) -> None:
+        prefix, last = final_step(estimator)
+        if set(fit_params) - {f"{prefix}sample_weight"} or y is None:
+            raise NotShareable
+        if sklearn.get_config()["enable_metadata_routing"] or hasattr(X, "dask"):
+            raise NotShareable
+        self.families = families_of(estimator, candidates)
+        self.n_jobs = getattr(last, "n_jobs", None)
+        self.X, self.y, n = X, y, row_count(X) if hasattr(X, "shape") else len(X)
+        self.classes, self.truth = encoded_labels(y, n)
+        self.sample_weight = checked_weights(fit_params.get(f"{prefix}sample_weight"), n)
+        direct = (not f.steps or is_plain_scaler(f.steps, X) for f in self.families)
+        self.matrix = numeric(X) if any(direct) else None
+        if any(f.steps and f.recipe.kernel == "precomputed" for f in self.families):
+            raise NotShareable
+        self.splits = Splits(cv, X, y, groups, n, score_train)
+        if not np.diff(self.splits.starts).all():
+            raise NotShareable
+        self.labels = np.empty((len(candidates), len(self.splits.rows)), np.int32)
+        self.decisions: dict[int, np.ndarray] | None = {} if keep_decisions else None
+        self.seconds = np.zeros((len(candidates), self.splits.size))
+        self._reports: list[np.ndarray] = []
+        self._starts: dict[Hashable, Start] = {}
+
+    def compute(self, n_jobs: int | None, verbose: int) -> None:
+        total = len(self.families) * self.splits.size
+        with (
+            Workers(self.n_jobs if n_jobs is None else n_jobs) as self._workers,
+            progress_bar("Cross-validating", total, verbose > 0) as self._advance,
+        ):
+            self._features = lru_cache(self._workers.count + 1)(self._fold_features)
+            separate = [family for family in self.families if not self._run_shared(family)]
+            self._run_folds(separate, range(self.splits.size), None)
+        del self._features
+        max_iter = self.families[0].recipe.settings.max_iter
+        warn_if_unconverged(np.concatenate(self._reports), max_iter, stacklevel=4)
+
+    def _run_shared(self, family: Family) -> bool:
+        """Run a family on one kernel for all folds, if no fold changes it and that saves work."""
+        recipe, splits = family.recipe, self.splits
+        scaled = recipe.gamma == "scale" and isinstance(recipe.kernel, str)
+        scaled = scaled and recipe.kernel not in ("linear", "precomputed")
+        if family.steps or scaled or recipe.n_landmarks is not None:
+            if recipe.kernel == "precomputed":
+                raise NotShareable
+            return False
+        kernel = recipe.resolved_kernel(self.matrix, self.sample_weight)
+        if recipe.kernel == "precomputed" and self.matrix.shape[0] != self.matrix.shape[1]:
+            raise NotShareable
+        trainer = recipe.trainer(kernel, self.matrix, self.sample_weight, self._workers)
+        if isinstance(trainer, KernelTrainer) and trainer.gram.fits and not trainer.gram.is_narrow:
+            trainer.gram.store(self._workers)
+        folds: Sequence[int] = range(splits.size)
+        if splits.leaves_one_out and not recipe.zero_one and recipe.class_weight != "balanced":
+            folds = self._leave_one_out(family, trainer)
+            self._advance(splits.size - len(folds))
+        elif kernel is not None and trainer.gram.matrix is None:  # type: ignore[attr-defined]
+            return False
+        self._run_folds([family], folds, trainer)
+        return True
+
+    def _run_folds(
+        self, families: list[Family], folds: Sequence[int], shared: Trainer | None
+    ) -> None:
+        n = self.splits.n_rows
+        tasks = [(family, fold) for fold in folds for family in families]
+        # Side by side, each fit would claim the whole cache; so large ones take turns.
+        roomy = all(
+            f.recipe.is_linear
+            or n * min(n, 2000) * self._workers.count <= f.recipe.cache_size * 2**18
+            for f in families
+        )
+        roomy = roomy and not any(callable(family.recipe.kernel) for family in families)
+        work = max(len(tasks) * n * 1e3, WORTH_WATCHING * (n > 1000)) * roomy
+        # The first fold's solutions start the others.
+        lead = len(families) if len(folds) >= LEAST_FOLDS_TO_SEED else 0
+        for batch, leads in ((tasks[:lead], True), (tasks[lead:], False)):
+            self._workers.map(
+                lambda task, leads=leads: self._run_fold(*task, shared, leads),
+                batch,
+                work * (len(batch) > 1),
+            )  # type: ignore[misc]
+
+    def _fold_features(self, steps_key: Hashable, fold: int) -> Features:
+        steps = next(family.steps for family in self.families if family.steps_key == steps_key)
+        train, scored = self.splits.train(fold), self.splits.rows[self.splits.places(fold)]
+        if not steps:
+            return Features(self.matrix[train], self.matrix[scored])
+        if is_plain_scaler(steps, self.X):
+            return standardised(self.matrix, train, scored)
+        return transformed(steps, self.X, self.y, train, scored)
+
+    def _weigh(
+        self, family: Family, train: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, list[list[tuple[Variant, Scheme]]]]:
+        """The rows' sample weights and whole weights, and the variants that can share each fit."""
+        labels, sample_weight = self.truth[train], self.sample_weight[train]
+        totals = np.bincount(labels, sample_weight, len(self.classes))
+        weights, present = sample_weight, totals > 0
+        if family.recipe.class_weight is not None:
+            class_weight = family.recipe.class_weights(self.classes, totals)
+            weights, present = sample_weight * class_weight[labels], totals * class_weight > 0
+            sample_weight = sample_weight * (weights > 0)
+        groups: dict[Hashable, list[tuple[Variant, Scheme]]] = {}
+        for variant in family.variants.values():
+            scheme = variant.scheme(self.classes, present)
+            check_kernel(variant.recipe, scheme)
+            groups.setdefault(scheme.training_key, []).append((variant, scheme))
+        return sample_weight, weights, list(groups.values())
+
+    def _run_fold(self, family: Family, fold: int, shared: Trainer | None, leads: bool) -> None:
+        began, recipe = time.perf_counter(), family.recipe
+        train, places = self.splits.train(fold), self.splits.places(fold)
+        sample_weight, weights, groups = self._weigh(family, train)
+        if shared is None:
+            X, X_scored = self._features(family.steps_key, fold)
+            kernel = recipe.resolved_kernel(X, sample_weight)
+            trainer = recipe.trainer(kernel, X, sample_weight, self._workers)
+            rows, scored, labels = np.arange(len(train)), np.arange(len(places)), self.truth[train]
+        else:
+            if np.bincount(train).max() > 1:
+                raise NotShareable
+            trainer, X, X_scored = shared, self.matrix, self.matrix
+            rows, scored, labels = train, self.splits.rows[places], self.truth
+        for group in groups:
+            scheme, costs = group[0][1], _costs(group)
+            problems = scheme.problems(labels[rows], weights, rows)
+            solutions = Solutions.zeros(problems, len(costs), trainer.n_coefficients)
+            named = problems if shared else problems._replace(rows=train[problems.rows])
+            key = id(family), scheme.training_key
+            seeds = not recipe.zero_one and recipe.n_landmarks is None
+            if seeds and key in self._starts:
+                self._starts[key].seed(named, solutions)
+            recipe.solve(trainer, X, problems, costs, scheme.smaller, solutions)
+            if leads:
+                self._starts[key] = Start.of(named, solutions)
+            self._check(group, solutions)
+            pairs = (labels, scheme.code) if scheme.is_pairwise else None
+            scores = trainer.scores(problems, solutions, scheme.smaller, X_scored, scored, pairs)
+            for variant, own in group:
+                shifted = shift_scores(scores, trainer, own, problems, solutions)
+                self._record(variant, own, costs, shifted, places)
+        self._book(family, fold, time.perf_counter() - began)
+        self._advance(1)
+
+    def _leave_one_out(self, family: Family, trainer: Trainer) -> Sequence[int]:
+        """Return the folds that are left to do in full."""
+        began, rows = time.perf_counter(), self.splits.rows
+        _, weights, groups = self._weigh(family, rows)
+        if not all(can_skip_rows(trainer, scheme) for group in groups for _, scheme in group):
+            return range(len(rows))
+        # Without its only row a class is gone, and with it some of the machines.
+        alone = (np.bincount(self.truth, weights > 0)[self.truth] == 1) & (weights > 0)
+        for group in groups:
+            schemes, costs = [scheme for _, scheme in group], _costs(group)
+            problems = schemes[0].problems(self.truth, weights, rows)
+            solutions = Solutions.zeros(problems, len(costs), trainer.n_coefficients)
+            trainer.solve(problems, costs, schemes[0].smaller, solutions)
+            self._check(group, solutions)
+            pairs = (self.truth, schemes[0].code) if schemes[0].is_pairwise else None
+            full = trainer.scores(problems, solutions, schemes[0].smaller, self.matrix, rows, pairs)
+            scores = [
+                shift_scores(full.copy(), trainer, own, problems, solutions) for own in schemes
+            ]
+            rescore_left_out(trainer, schemes, problems, solutions, costs, alone, scores)
+            for (variant, scheme), own in zip(group, scores, strict=True):
+                self._record(variant, scheme, costs, own, rows)
+        self._book(family, slice(None), (time.perf_counter() - began) / len(rows))
+        return np.flatnonzero(alone).tolist()
+
+    def _check(self, group: list[tuple[Variant, Scheme]], solutions: Solutions) -> None:
+        for variant, scheme in group:
+            raise_for_failure(variant.recipe, scheme, self.classes, solutions.report)
+        self._reports.append(solutions.report.reshape(-1, REPORT_SIZE))
+
+    def _record(
+        self,
+        variant: Variant,
+        scheme: Scheme,
+        costs: np.ndarray,
+        scores: np.ndarray,
+        places: np.ndarray,
+    ) -> None:
+        flat, columns = scores.reshape(-1, scores.shape[2]), costs.searchsorted(variant.costs)
+        labels = scheme.predict(flat).reshape(len(places), len(costs))
+        self.labels[np.array(variant.candidates)[:, None], places] = labels.T[columns]
+        if self.decisions is None:
+            return
+        if not scheme.present.all():
+            raise NotShareable
+        decisions = variant.estimator._decisions(scheme, flat)
+        decisions = decisions.reshape(len(places), len(costs), *decisions.shape[1:])
+        for candidate, column in zip(variant.candidates, columns, strict=True):
+            empty = np.empty((len(self.splits.rows), *decisions.shape[2:]))
+            self.decisions.setdefault(candidate, empty)[places] = decisions[:, column]
+
+    def _book(self, family: Family, folds: int | slice, seconds: float) -> None:
+        """Candidates that share work share its time evenly."""
+        candidates = [k for variant in family.variants.values() for k in variant.candidates]
+        self.seconds[candidates, folds] = seconds / len(candidates)
+
+
+def _costs(group: list[tuple[Variant, Scheme]]) -> np.ndarray:
+    return np.array(sorted({C for variant, _ in group for C in variant.costs}))

@@ -1,0 +1,100 @@
+"""The folds of a cross-validation, and each fold's own preprocessed features."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import LeaveOneOut, check_cv
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import _safe_indexing
+
+from pqsvm.estimators.inputs import checked_features
+from pqsvm.estimators.svc import SVC
+
+
+class Splits:
+    """`rows[starts[k]:starts[k + 1]]` are fold k's test rows; training rows may follow all those."""
+
+    def __init__(
+        self, cv: Any, X: Any, y: Any, groups: Any, n_rows: int, score_train: bool
+    ) -> None:
+        self.n_rows, self.score_train = n_rows, score_train
+        self.leaves_one_out = type(cv) is LeaveOneOut and not score_train and n_rows > 1
+        if self.leaves_one_out:
+            # Its training rows are made when needed: together they would be n² numbers.
+            self.size, self.rows, self.starts = n_rows, np.arange(n_rows), np.arange(n_rows + 1)
+            return
+        everything = np.arange(n_rows)
+        pairs = list(check_cv(cv, y, classifier=True).split(X, y, groups))
+        self._train = [everything[np.asarray(train)] for train, _ in pairs]
+        scored = [everything[np.asarray(test)] for _, test in pairs] + self._train * score_train
+        self.size, self.rows = len(pairs), np.concatenate(scored)
+        self.starts = np.cumsum([0, *map(len, scored)])
+
+    def train(self, fold: int) -> np.ndarray:
+        if self.leaves_one_out:
+            return np.concatenate([self.rows[:fold], self.rows[fold + 1 :]])
+        return self._train[fold]
+
+    def test(self, fold: int) -> np.ndarray:
+        return self.rows[self.starts[fold] : self.starts[fold + 1]]
+
+    def places(self, fold: int) -> np.ndarray:
+        """Where in `rows` the rows that this fold scores are."""
+        places = np.arange(self.starts[fold], self.starts[fold + 1])
+        if not self.score_train:
+            return places
+        own = self.size + fold
+        return np.concatenate([places, np.arange(self.starts[own], self.starts[own + 1])])
+
+
+class Features(NamedTuple):
+    train: Any
+    scored: Any
+
+
+def numeric(X: Any) -> Any:
+    """X as an estimator would take it."""
+    return checked_features(SVC(), X, reset=True)
+
+
+def is_plain_scaler(steps: list[Any], X: Any) -> bool:
+    return (
+        len(steps) == 1
+        and type(steps[0]) is StandardScaler
+        and steps[0].with_mean is True
+        and steps[0].with_std is True
+        and type(X) is np.ndarray
+        and X.dtype == np.float64
+    )
+
+
+def standardised(X: np.ndarray, train: np.ndarray, scored: np.ndarray) -> Features:
+    """What `StandardScaler` gives, without its checks, which cost more than a small fit."""
+    own, shares = X.take(train, axis=0), np.full(len(train), 1.0 / len(train))
+    origin = own[0].copy()
+    own -= origin
+    offset = shares @ own
+    own -= offset
+    deviation = np.sqrt(shares @ (own * own))
+    deviation[deviation <= len(train) * 2.3e-16 * np.abs(origin)] = 1.0
+    own /= deviation
+    return Features(own, (X.take(scored, axis=0) - origin - offset) / deviation)
+
+
+def transformed(
+    steps: list[Any], X: Any, y: Any, train: np.ndarray, scored: np.ndarray
+) -> Features:
+    """Fit the steps on the training rows alone."""
+    own, other, labels = (
+        _safe_indexing(X, train),
+        _safe_indexing(X, scored),
+        _safe_indexing(y, train),
+    )
+    for step in map(clone, steps):
+        if hasattr(step, "fit_transform"):
+            own = step.fit_transform(own, labels)
+        else:
+            own = step.fit(own, labels).transform(own)
+        other = step.transform(other)
+    return Features(numeric(own), numeric(other))

@@ -1,0 +1,1 @@
+"""Code matrices, decoding and probabilities."""

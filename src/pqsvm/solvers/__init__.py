@@ -1,0 +1,1 @@
+"""Binary problems on arrays in, solutions with their certificates out."""

@@ -1,0 +1,1 @@
+"""The standard kernel machine, solved in its dual."""

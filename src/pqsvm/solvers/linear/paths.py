@@ -1,0 +1,176 @@
+"""The compiled way into the Newton solver: a run of problems, each along its values of C."""
+
+import math
+
+import numpy as np
+
+from pqsvm.compiled import copy, dot, entry, fill, inner
+from pqsvm.solvers.batch import INTERCEPT, Problems, Settings, Solutions
+from pqsvm.solvers.linear.direction import BLOCK, System
+from pqsvm.solvers.linear.matrix import SPARSE, Design, Matrix, add_rows, column_squares, copy_row
+from pqsvm.solvers.linear.newton import Iterate, minimise
+from pqsvm.solvers.linear.penalty import Penalty
+from pqsvm.solvers.linear.rows import Rows
+
+QUEUE = 256
+LARGEST_FACTOR = 4096  # the side of the largest matrix that a thread factors
+
+Workspace = tuple[np.ndarray, ...]
+
+
+def workspace(matrix: Matrix, n_rows: int) -> Workspace:
+    """Allocate what one thread needs for problems of up to `n_rows` rows."""
+    size = matrix.n_columns + 1
+    largest = LARGEST_FACTOR
+    if matrix.form == SPARSE:
+        largest = min(largest, max(1024, math.isqrt(len(matrix.values))))
+    has_gram = size <= 48 or size <= min(largest, 2 * n_rows)
+    side = size if has_gram else min(n_rows, largest)
+    return (
+        np.zeros((19, size)),
+        np.empty((9, max(n_rows, QUEUE))),
+        np.empty((4, max(n_rows, QUEUE)), np.int64),
+        np.empty(n_rows, np.uint8),
+        np.empty(size * size if has_gram else 0),
+        np.empty(side * side),
+        np.empty(BLOCK * side),
+        np.zeros(2, np.int64),
+    )
+
+
+@inner
+def _measure_columns(rows: Rows, at: Iterate) -> None:
+    """Set the centre and the spread of the columns. Any centre is exact, since b is free."""
+    design, n = rows.design, len(rows.index)
+    centre = design.centre
+    fill(centre, 0.0)
+    if design.unit and design.matrix.form != SPARSE:
+        # Measured from one of the rows, so that a constant column becomes exactly zero.
+        copy_row(design, rows.index[0], 1.0, 0, at.step)
+        copy(at.step[: len(centre)], centre)
+        count = min(n, 64)
+        for k in range(count):
+            rows.queue_index[k], rows.queue_factor[k] = rows.index[k * n // count], 1.0 / count
+        fill(at.step, 0.0)
+        add_rows(design, rows.queue_index[:count], rows.queue_factor, at.step)
+        for j in range(len(centre)):
+            centre[j] += at.step[j]
+    column_squares(design, rows.index, rows.signed_weight, at.spread)
+
+
+@inner
+def _start_from(rows: Rows, dual: np.ndarray, growth: float, cap: float) -> float:
+    """Load the multipliers in units of the largest, and return that one."""
+    largest = 0.0
+    for i in range(len(dual)):
+        rows.beta[i] = min(max(growth * dual[i] / rows.signed_weight[i], 0.0), cap)
+        largest = max(largest, rows.beta[i])
+    if not 1e-280 < largest < 1e280:
+        fill(rows.beta, 0.0)
+        return 0.0
+    if largest > (1.0 - 1e-6) * cap:
+        largest = cap
+    for i in range(len(dual)):
+        rows.beta[i] = 1.0 if rows.beta[i] > (1.0 - 1e-6) * cap else rows.beta[i] / largest
+    return largest
+
+
+@entry
+def solve_paths(
+    matrix: Matrix,
+    problems: Problems,
+    first: int,
+    end: int,
+    costs: np.ndarray,
+    powers: np.ndarray,
+    settings: Settings,
+    solutions: Solutions,
+    space: Workspace,
+    stop: np.ndarray,
+    T: np.ndarray,
+) -> None:
+    """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
+    vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space
+    d = matrix.n_columns
+    design = Design(matrix, vectors[0][:d], 1.0 if settings.fit_intercept else 0.0)
+    at = Iterate(vectors[1], vectors[2], vectors[3], vectors[4], vectors[5])
+    for k in range(first, end):
+        penalty = Penalty(
+            powers[k],
+            vectors[6][:d],
+            vectors[7][:d],
+            vectors[8][:d],
+            vectors[9][:d],
+            vectors[10][:d],
+            vectors[11],
+        )
+        low, high = problems.starts[k], problems.starts[k + 1]
+        n = high - low
+        weights = problems.signed_weights[low:high]
+        rows = Rows(
+            design,
+            problems.rows[low:high],
+            weights,
+            reals[0][:n],
+            reals[1][:n],
+            integers[0],
+            reals[2],
+            integers[1],
+            reals[3],
+            reals[4],
+            reals[5],
+            integers[2][:QUEUE],
+            reals[6][:QUEUE],
+        )
+        system = System(
+            gram,
+            in_gram[:n],
+            gram_sizes,
+            factor,
+            block,
+            integers[3],
+            reals[7],
+            reals[8],
+            vectors[12],
+            vectors[13:18],
+            stop,
+        )
+        fill(system.in_gram, 0)
+        gram_sizes[0] = gram_sizes[1] = 0
+        fill(rows.margin, 0.0)
+        positive = negative = 0.0
+        for i in range(n):
+            positive += max(weights[i], 0.0)
+            negative += max(-weights[i], 0.0)
+        _measure_columns(rows, at)
+        copy(at.spread, vectors[18])
+        largest = 0.0
+        for c in range(len(costs)):
+            for j in range(d + 1):
+                at.spread[j] = math.sqrt(vectors[18, j] / (positive + negative))
+            source = max(c - 1, 0)
+            previous = solutions.dual[source][low:high]
+            cap = np.inf if settings.squared else costs[c]
+            largest = _start_from(rows, previous, 1.0, cap)
+            if c > 0 and (largest > 0.99 * costs[source] or costs[c] < costs[source]):
+                # Rows at the old bound will mostly be at the new one.
+                growth = costs[c] / costs[source]
+                largest = _start_from(rows, previous, growth if growth < np.inf else 1.0, cap)
+            copy(solutions.coef[source, k], at.x)
+            bias = solutions.report[source, k, INTERCEPT] + dot(design.centre, at.x)
+            at.x[d] = design.unit * bias
+            minimise(
+                rows,
+                penalty,
+                system,
+                at,
+                costs[c],
+                positive,
+                negative,
+                largest,
+                settings,
+                solutions.coef[c, k],
+                solutions.dual[c][low:high],
+                solutions.report[c, k],
+                T,
+            )

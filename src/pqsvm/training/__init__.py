@@ -1,0 +1,1 @@
+"""From a code matrix and settings to trained machines, for estimators and for model selection."""

@@ -1,0 +1,116 @@
+"""One whole training run: from a training set and a recipe to solved machines."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pqsvm.kernels.basis import Kernel
+from pqsvm.multiclass.probability import Calibration, calibrate, margin_summaries
+from pqsvm.multiclass.scheme import Scheme
+from pqsvm.norms import bias_shift
+from pqsvm.solvers.batch import Problems, Solutions
+from pqsvm.threads import Workers
+from pqsvm.training.outcome import check_kernel, raise_for_failure
+from pqsvm.training.recipe import Recipe, check_size
+from pqsvm.training.starts import Start
+from pqsvm.training.statistics import content_folds
+from pqsvm.training.trainers import Trainer
+
+CALIBRATION_FOLDS = 5
+
+
+class Labelled(NamedTuple):
+    """The labels and weights of some rows, and the machines that they call for."""
+
+    classes: np.ndarray
+    labels: np.ndarray  # indices into `classes`
+    sample_weight: np.ndarray  # zero also where the class's weight is
+    class_weight: np.ndarray
+    scheme: Scheme
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.sample_weight * self.class_weight[self.labels]
+
+
+def labelled(
+    recipe: Recipe, classes: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray
+) -> Labelled:
+    totals = np.bincount(labels, sample_weight, len(classes))
+    class_weight = recipe.class_weights(classes, totals)
+    scheme = recipe.scheme(classes, totals * class_weight > 0)
+    check_kernel(recipe, scheme)
+    if not class_weight.all():
+        sample_weight = sample_weight * (class_weight > 0)[labels]
+    if len(classes) > 2:
+        check_size(scheme, np.bincount(labels, minlength=len(classes)))
+    return Labelled(classes, labels, sample_weight, class_weight, scheme)
+
+
+class Machines(NamedTuple):
+    trainer: Trainer
+    kernel: Kernel
+    problems: Problems
+    solutions: Solutions
+    side_norms: np.ndarray
+
+
+def train(
+    recipe: Recipe, X: Any, data: Labelled, start: Start | None, workers: Workers
+) -> Machines:
+    scheme = data.scheme
+    problems = scheme.problems(data.labels, data.weights, np.arange(len(data.labels)))
+    kernel = recipe.resolved_kernel(X, data.sample_weight)
+    trainer = recipe.trainer(kernel, X, data.sample_weight, workers)
+    solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
+    if start is not None:
+        start.seed(problems, solutions)
+    recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller, solutions)
+    raise_for_failure(recipe, scheme, data.classes, solutions.report)
+    norms = trainer.side_norms(problems, solutions, scheme.exponents)[0]
+    return Machines(trainer, kernel, problems, solutions, norms)
+
+
+def shift_scores(
+    scores: np.ndarray, trainer: Trainer, scheme: Scheme, problems: Problems, solutions: Solutions
+) -> np.ndarray:
+    """f = g − b*, shaped (row, C, machine)."""
+    if not scheme.is_shifted:
+        return scores
+    return scores - bias_shift(trainer.side_norms(problems, solutions, scheme.exponents))
+
+
+def calibration(recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> Calibration:
+    """Fit probabilities to the scores that each row gets from machines that never saw it."""
+    trainer, scheme, weights = machines.trainer, data.scheme, data.weights
+    rows = np.flatnonzero(weights)
+    labels, content = data.labels[rows], X
+    if recipe.kernel == "precomputed":
+        content = (X @ data.sample_weight)[:, None]
+    # Rows without weight get a class of their own, so that they do not move the others.
+    folds = content_folds(
+        content, np.where(weights > 0, data.labels, -1), CALIBRATION_FOLDS, recipe.seed
+    )[rows]
+    used = [fold for fold in range(CALIBRATION_FOLDS) if (folds == fold).any()]
+    n_machines = scheme.code.shape[1]
+    held = [(machines.problems, machines.solutions, folds < 0)] if (folds < 0).any() else []
+    if used:
+        problems = Problems.joined(
+            [scheme.problems(labels, weights[rows] * (folds != fold), rows) for fold in used]
+        )
+        solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
+        Start.of(machines.problems, machines.solutions).seed(problems, solutions)
+        smaller = np.tile(scheme.smaller, len(used))
+        recipe.solve(trainer, X, problems, np.array([recipe.C]), smaller, solutions)
+        for k, fold in enumerate(used):
+            span = k * n_machines, (k + 1) * n_machines
+            held.append((problems.run(*span), solutions.run(problems, *span), folds == fold))
+    pairs = (data.labels, scheme.code) if scheme.is_pairwise else None
+    n_present = int(scheme.present.sum())
+    summaries = np.empty((min(n_machines, 2), n_present, len(rows)))
+    for own_problems, own_solutions, chosen in held:
+        scores = trainer.scores(own_problems, own_solutions, scheme.smaller, X, rows[chosen], pairs)
+        scores = shift_scores(scores, trainer, scheme, own_problems, own_solutions)
+        summaries[..., chosen] = margin_summaries(scheme, scores[:, 0])
+    ranks = scheme.present.cumsum() - 1
+    return calibrate(summaries, ranks[labels], data.sample_weight[rows])
