@@ -120,6 +120,15 @@ def test_libsvm_keeps_labels_as_typed_and_fits_the_models_width(coded, tmp_path)
     assert read_table(tmp_path / "a9a").texts("label") == ["+1", "-1"]
 
 
+def test_a_merged_cell_fills_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([], [None, "subject", "x"], [None, "A", 1], [None, None, 2], [None, None, 3]):
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").texts("subject") == ["A", "A", ""]
+
+
 def test_one_far_off_cell_does_not_make_a_huge_sheet(coded, tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "x", 1

@@ -89,5 +89,7 @@ def test_group_columns_are_never_features_and_a_group_has_one_truth(examples_of)
     examples = examples_of(columns, group="g", group_truth="t")
     assert examples.schema.names == ["x"]
     assert (examples.group_truth == examples.labels.index("b")).all()
+    with pytest.raises(ValueError, match="row 2, column 't': 30 rows name no group"):
+        examples_of(columns, group="t")
     with pytest.raises(ValueError, match="same group"):
         examples_of(columns | {"t": ["a", "b"] * 30}, group="g", group_truth="t")

@@ -89,7 +89,7 @@ class Estimating:
     cv: Annotated[
         Text,
         _estimate(
-            "--cv", "FOLDS", "5, 3x20, loo or holdout. Default: 5; holdout above 5,000 rows."
+            "--cv", "FOLDS", "5, 3x20, loo or holdout. The default depends on the number of rows."
         ),
     ] = None
     test: Annotated[Path | None, _estimate("--test", "FILE", "Test on this file instead.")] = None

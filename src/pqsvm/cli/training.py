@@ -61,7 +61,7 @@ def run_compare(job: Job, full: bool, baselines: Texts) -> None:
     """Compare the machines that the settings span with each other and with the baselines."""
     families = choices("--baselines", baselines or ["all"], ("all", "none", *BASELINES))
     families = [name for name in BASELINES if name in families or "all" in families]
-    protocol, space = _prepare(job, _comparison_settings(job.settings, full))
+    protocol, space = _prepare(job, _comparison_settings(job.settings, full), for_tests=True)
     comparison = compare(protocol, space, families, shows_progress())
     record = records.comparison_record(comparison)
     record["method"] = methods.comparison_method(comparison)
@@ -96,7 +96,9 @@ def _comparison_pictures(comparison: Comparison) -> list[page.Picture]:
     return pictures
 
 
-def _prepare(job: Job, settings: Settings, output: Path | None = None) -> tuple[Protocol, Space]:
+def _prepare(
+    job: Job, settings: Settings, output: Path | None = None, for_tests: bool = False
+) -> tuple[Protocol, Space]:
     estimating = job.estimating
     test_file = estimating.test and locate(estimating.test)
     check_outputs([output, job.report], [locate(job.file), test_file])
@@ -117,7 +119,12 @@ def _prepare(job: Job, settings: Settings, output: Path | None = None) -> tuple[
     space = search_space(settings, examples.labels, estimating.seed)
     notify(*examples.notes)
     protocol = make_protocol(
-        examples, cv=estimating.cv, test=test, group_rule=rule, seed=estimating.seed
+        examples,
+        cv=estimating.cv,
+        test=test,
+        group_rule=rule,
+        seed=estimating.seed,
+        for_tests=for_tests,
     )
     if seconds := kernel_fit_seconds(examples, space):
         duration = f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"

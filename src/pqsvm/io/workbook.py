@@ -31,7 +31,8 @@ def read_workbook(data: bytes, source: str, expected: Sequence[str], sheet: str 
                 advice = suggestion(sheet, book.sheet_names)
                 raise ValueError(f"{source} has no sheet {quoted(sheet)}. {advice}")
         keys = {name_key(name) for name in expected}
-        chosen = max(map(book.get_sheet_by_name, names), key=lambda page: _names_found(page, keys))
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+        chosen = max(sheets, key=lambda page: _names_found(page, keys))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, calamine.CalamineError) as error:
         raise ValueError(f"{source} is damaged, locked or not a workbook ({error}).") from error
     table = table_from_rows(_rows(chosen), source, "row", expected)
@@ -40,8 +41,22 @@ def read_workbook(data: bytes, source: str, expected: Sequence[str], sheet: str 
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    for number, cells in enumerate(sheet.iter_rows() if sheet.height else (), start=1):
-        yield number, [cell_text(cell) for cell in cells]
+    """Yield numbered rows. A cell that is merged downwards gives its value to each of its rows."""
+    if not sheet.height:
+        return
+    merges: dict[int, dict[int, int]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if 0 <= left - sheet.start[1] < sheet.width:
+            merges.setdefault(top, {})[left - sheet.start[1]] = bottom
+    carried: dict[int, int] = {}
+    above: list[str] = []
+    for index, cells in enumerate(sheet.iter_rows()):
+        texts = [cell_text(cell) for cell in cells]
+        for column in carried if above else ():
+            texts[column] = above[column]
+        yield index + 1, texts
+        open_merges = carried | merges.get(index, {})
+        above, carried = texts, {c: bottom for c, bottom in open_merges.items() if bottom > index}
 
 
 def _names_found(sheet: Any, keys: set[str]) -> int:

@@ -158,6 +158,12 @@ def _with_groups(examples: Examples, table: Table) -> Examples:
     column, groups = read_categories(table, name, examples.notes)
     # A row that names no group is a group of its own.
     alone = groups < 0
+    if alone.mean() > 0.1:
+        # Perhaps a name was written only on its first row, and the others would leak.
+        raise ValueError(
+            f"{table.place(int(alone.argmax()), name)}: {counted(int(alone.sum()), 'row')} name "
+            "no group. Fill in each row's group, or leave the column out with --ignore."
+        )
     groups[alone] = len(column.categories) + np.arange(alone.sum())
     rest = f", and {counted(int(alone.sum()), 'row')} in none" if alone.any() else ""
     examples.notes.append(f"Groups in {quoted(name)}: {len(column.categories):,}{rest}.")

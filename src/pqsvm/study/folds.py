@@ -12,6 +12,7 @@ from pqsvm.study.examples import Examples
 
 LARGE = 5_000
 DEFAULT_FOLDS = 5
+_SMALL = 1_000
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -33,12 +34,15 @@ class Folds:
                 yield repeat, (np.flatnonzero(of_row != fold), np.flatnonzero(of_row == fold))
 
 
-def outer_folds(examples: Examples, cv: str | None, seed: int) -> Folds:
+def outer_folds(examples: Examples, cv: str | None, seed: int, for_tests: bool = False) -> Folds:
     """Return the folds for `cv`: "5", "3x20", "loo" or "holdout". None chooses by size."""
     units, classes = _units(examples)
     _check_enough(examples, units)
     unit = "row" if examples.groups is None else "group"
-    cv = cv or ("holdout" if len(examples) > LARGE else str(min(DEFAULT_FOLDS, len(classes))))
+    if not cv:
+        # On few rows, five folds alone leave a t-test unable to find even a gross difference.
+        repeats = 2 if for_tests and len(examples) <= _SMALL else 1
+        cv = "holdout" if len(examples) > LARGE else f"{min(DEFAULT_FOLDS, len(classes))}x{repeats}"
     cv = cv.strip().lower()
     random = np.random.default_rng(seed)
     if cv == "loo":

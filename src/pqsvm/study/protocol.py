@@ -67,8 +67,12 @@ def make_protocol(
     test: Examples | None = None,
     group_rule: str | None = None,
     seed: int = 0,
+    for_tests: bool = False,
 ) -> Protocol:
-    """Check the choices against each other and against the data."""
+    """Check the choices against each other and against the data.
+
+    `for_tests` says that methods will be tested against each other, which wants more folds.
+    """
     if group_rule and examples.groups is None:
         raise ValueError("--group-rule needs --group COLUMN.")
     if examples.roles.group_truth and not group_rule:
@@ -76,7 +80,8 @@ def make_protocol(
     if group_rule == "any" and examples.positive is None:
         raise ValueError("With more than two classes, --group-rule any needs --positive LABEL.")
     if test is None:
-        return Protocol(examples, examples, outer_folds(examples, cv, seed), group_rule, seed)
+        folds = outer_folds(examples, cv, seed, for_tests)
+        return Protocol(examples, examples, folds, group_rule, seed)
     if cv is not None:
         raise ValueError("Give --cv or --test, not both.")
     if shared := sorted(set(examples.group_names) & set(test.group_names)):
