@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
@@ -44,6 +44,12 @@ def entry(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def scanning(function: Function) -> Function:
+    """As `inner`, for a loop that meets no NaN. Only then do its minima and maxima vectorise."""
+    options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan"}}
+    return numba.njit(no_cpython_wrapper=True, **options)(function)
 
 
 def inlined(function: Function) -> Function:

@@ -89,7 +89,6 @@ class RowCache:
 
     def __init__(self, gram: Gram, rows: np.ndarray, budget: float) -> None:
         self.gram, self.rows = gram, rows
-        self.basis = basis_of(gram.kernel, gram.X, rows)
         capacity = int(min(len(rows), max(budget // len(rows), 1)))
         self.values = np.empty((capacity, len(rows)))
         self.place = np.empty(gram.n_rows, np.int64)
@@ -126,12 +125,11 @@ class RowCache:
         self.slot_of[evicted[evicted >= 0]] = -1
         self.owner[slots], self.slot_of[sources] = sources, slots
 
-        def load_band(band: slice) -> None:
-            own = slots[band]
-            if (np.diff(own) == 1).all():
-                self.basis.fill(self.gram.X, sources[band], self.values[own[0] : own[-1] + 1])
-            else:
-                self.values[own] = self.basis.block(self.gram.X, sources[band], workers)
+        basis = basis_of(self.gram.kernel, self.gram.X, sources)
 
-        bands = [band for band in self.basis.bands(len(sources)) if band.start < band.stop]
-        workers.map(load_band, bands, self.basis.work(len(sources)))
+        def load_band(band: slice) -> None:
+            block = np.empty((band.stop - band.start, len(sources)))
+            basis.fill(self.gram.X, self.rows[band], block)
+            tiles.store_columns(block, slots, band.start, self.values)
+
+        workers.map(load_band, basis.bands(len(self.rows)), basis.work(len(self.rows)))

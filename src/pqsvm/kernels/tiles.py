@@ -242,3 +242,13 @@ def mirror(matrix: np.ndarray, low: int, high: int) -> None:
             line = matrix[i][first:]
             for k in range(count):
                 matrix[np.uint64(first + k), np.uint64(i)] = line[k]
+
+
+@entry
+def store_columns(block: np.ndarray, slots: np.ndarray, low: int, matrix: np.ndarray) -> None:
+    """Write column j of the block into row `slots[j]` of the matrix, from position `low` on."""
+    for first in range(0, len(block), 64):
+        for j in range(len(slots)):
+            line = matrix[slots[j]][low + first :]
+            for k in range(min(64, len(block) - first)):
+                line[k] = block[np.uint64(first + k), np.uint64(j)]

@@ -89,6 +89,7 @@ def certify(
         loss += abs(weights[k]) * (shortfall * shortfall if settings.squared else shortfall)
         total += abs(beta)
         energy += beta * score
+        b = b if abs(dual.diagonal[k]) < 1e150 else np.nan
         ridge_energy += dual.ridge[k] * beta * beta
         least_positive = min(least_positive, margin if weights[k] > 0.0 else np.inf)
         least_negative = min(least_negative, np.inf if weights[k] > 0.0 else margin)

@@ -133,7 +133,7 @@ def solve_paths(
             dual.beta[i], dual.ridge[i] = solutions.dual[0, low + i], 0.0
             dual.gradient[i] = math.copysign(1.0, weights[i])
         fill(kept_beta, 0.0)
-        shift_gradient(dual, lines, kept_beta)
+        shift_gradient(dual, lines, kept_beta, balanced)
         indefinite = supply.formula.kind == SIGMOID
         for c in range(len(costs)):
             C, report, out = costs[c], solutions.report[c, k], solutions.dual[c][low:high]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import add_multiple, copy, inner
+from pqsvm.compiled import copy, inner
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.face import descend_face
 from pqsvm.solvers.kernel.lines import Lines, clear, full_line
@@ -42,12 +42,19 @@ def rounding(dual: Dual) -> float:
 
 
 @inner
-def shift_gradient(dual: Dual, lines: Lines, before: np.ndarray) -> None:
+def shift_gradient(dual: Dual, lines: Lines, before: np.ndarray, balanced: bool) -> None:
     """Account in the gradient for the move from `before` to β."""
+    # A balanced move cancels any constant in K, and the sums keep more digits without it.
+    constant = dual.diagonal[0]
+    for k in range(len(dual.beta)):
+        constant = min(constant, dual.diagonal[k])
+    constant = constant if balanced else 0.0
     for k in range(len(dual.beta)):
         change = dual.beta[k] - before[k]
         if change != 0.0:
-            add_multiple(-change, full_line(lines, k, -1), dual.gradient)
+            row = full_line(lines, k, -1)
+            for j in range(len(row)):
+                dual.gradient[j] -= change * (row[j] - constant)
             dual.gradient[k] -= change * dual.ridge[k]
 
 
@@ -80,7 +87,7 @@ def optimise(
             if unchecked and noise * np.sqrt(unchecked) > 0.01 * target:
                 # Each step left a little rounding behind: go from the start in one move instead.
                 copy(start_gradient, dual.gradient)
-                shift_gradient(dual, lines, start_beta)
+                shift_gradient(dual, lines, start_beta, balanced)
                 top, bottom = extremes(dual)
                 unchecked, checks = 0, checks + 1
                 slack = 10.0 * noise if checks > 20 else noise
@@ -134,7 +141,7 @@ def optimise(
             copy(dual.beta, before)
             for a in range(size):
                 dual.beta[lines.members[a]] = part.beta[a]
-            shift_gradient(dual, lines, before)
+            shift_gradient(dual, lines, before, balanced)
         if taken == 0:
             return Outcome(steps, STALLED, indefinite)
         steps, unchecked, indefinite = steps + taken, unchecked + taken, indefinite or bent

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import add_multiple, bits_of, float_of, inner
+from pqsvm.compiled import add_multiple, bits_of, float_of, inner, scanning
 from pqsvm.solvers.kernel.lines import Lines, line
 
 # An argmax vectorises as an integer max, with the index in the low bits of the float.
@@ -46,7 +46,7 @@ def dual_in(table: np.ndarray, n: int) -> Dual:
     )
 
 
-@inner
+@scanning
 def extremes(dual: Dual) -> tuple[float, float]:
     """The largest gradient that can rise, and the least that can fall."""
     top, bottom = -BARRED, BARRED

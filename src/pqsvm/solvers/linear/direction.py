@@ -26,6 +26,7 @@ from pqsvm.compiled import (
 from pqsvm.solvers.linear.matrix import SPARSE, add_rows, column_squares, copy_row, scores
 from pqsvm.solvers.linear.rows import Rows
 
+FEW_COLUMNS = 64  # up to here, the matrix is always factored as it stands
 BLOCK = 128  # rows or columns handed to BLAS at once
 
 
@@ -116,7 +117,7 @@ def solve_directly(system: System, gain: float, coupling: np.ndarray, step: np.n
 
 
 @inner
-def list_inside(rows: Rows, system: System, live: int, cap: float) -> int:
+def _list_inside(rows: Rows, system: System, live: int, cap: float) -> int:
     count = 0
     for k in range(live):
         system.inside_index[count] = rows.live_index[k]
@@ -170,10 +171,9 @@ def _factor_rows(rows: Rows, system: System, count: int, gain: float, inverse: n
 
 
 @inner
-def solve_iteratively(
+def _solve_iteratively(
     rows: Rows, system: System, count: int, gain: float, coupling: np.ndarray, step: np.ndarray
-) -> int:
-    """Return the number of iterations."""
+) -> None:
     design, size = rows.design, len(step)
     index, values = system.inside_index[:count], system.inside_value[:count]
     residual, search = system.vectors[0], system.vectors[1]
@@ -190,7 +190,7 @@ def solve_iteratively(
     copy(step, residual)
     fill(step, 0.0)
     fill(search, 0.0)
-    goal, previous, iteration = 0.0, 1.0, 0
+    goal, previous = 0.0, 1.0
     for iteration in range(20 if on_rows else 1000):
         for j in range(size):
             image[j] = inverse[j] * residual[j]
@@ -221,4 +221,24 @@ def solve_iteratively(
             break
         add_multiple(length, search, step)
         add_multiple(-length, image, residual)
-    return iteration
+
+
+@inner
+def newton_step(
+    rows: Rows,
+    system: System,
+    live: int,
+    gain: float,
+    cap: float,
+    coupling: np.ndarray,
+    step: np.ndarray,
+) -> None:
+    """Overwrite `step`, which holds minus the gradient."""
+    size, inside = len(step), len(step)
+    if size > FEW_COLUMNS:
+        inside = _list_inside(rows, system, live, cap)
+    if len(system.gram) and (4 * inside > size or inside * inside > len(system.factor)):
+        update_gram(rows, system, live, cap)
+        solve_directly(system, gain, coupling, step)
+    else:
+        _solve_iteratively(rows, system, inside, gain, coupling, step)

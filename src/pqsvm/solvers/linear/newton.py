@@ -1,17 +1,18 @@
 """Minimise R(w) + C Σ s_i loss(y_i (w·x_i + b)) by a semismooth Newton augmented Lagrangian.
 
 The problem is multiplied by a weight ω so that the multipliers are of order one: the solver sees
-ω R(w) + cost Σ s_i loss_i with cost = C ω. Each round minimises a smoothed objective by Newton
-steps, updates the multipliers and sharpens the smoothing. Where C is so large that the margin is
-nearly hard, ω starts high and falls until the multipliers reach their bound, if they ever do.
+ω R(w) + cost Σ s_i loss_i with cost = C ω. Each round minimises a smoothed objective, updates the
+multipliers and sharpens the smoothing σ. Where C is so large that the margin is nearly hard, ω
+starts high and falls until the multipliers reach their bound, if they ever do. Where C is so small
+that w hardly shows in the objective, the solver raises it by a boost: there, w grows as a power of
+C and keeps its direction.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import add_multiple, copy, dot, fill, inner
+from pqsvm.compiled import copy, dot, inner
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,
@@ -33,21 +34,15 @@ from pqsvm.solvers.linear.certificate import (
     penalty_value,
     separation,
 )
-from pqsvm.solvers.linear.direction import (
-    System,
-    list_inside,
-    solve_directly,
-    solve_iteratively,
-    update_gram,
-)
-from pqsvm.solvers.linear.penalty import Penalty, norm, respond
+from pqsvm.solvers.linear.descent import LEAST_DAMPING, Iterate, Round, Smoothing, descend
+from pqsvm.solvers.linear.direction import System
+from pqsvm.solvers.linear.penalty import Penalty, norm
 from pqsvm.solvers.linear.rows import (
+    Multipliers,
     Rows,
+    Survey,
     accept,
-    aim,
-    along,
     hinge_stretch,
-    move,
     survey,
     thaw,
     total_force,
@@ -55,142 +50,87 @@ from pqsvm.solvers.linear.rows import (
 )
 
 MOST_ROUNDS = 200
-MOST_STEPS_A_ROUND = 50
+MOST_IDLE_ROUNDS = 14
+MOST_STEPS_A_ROUND = 100
 FLOOR_GAP = 1e-9  # float64 may allow no better, so this counts as converged
+# Bounds on the multipliers' net pull on w, in each column's own units: below the first w = 0 is
+# optimal whatever C and the units are, and below the second no hard margin exists.
+NO_PULL, NO_MARGIN = 1e-7, 1e-10
 
 
-class Iterate(NamedTuple):
-    """Vectors with an entry for each column, and a last one for b."""
-
-    x: np.ndarray
-    step: np.ndarray
-    force: np.ndarray  # Σ α y x
-    descent: np.ndarray
-    spread: np.ndarray  # each column's root mean square
-
-
-class Smoothing(NamedTuple):
-    """The constants of one round."""
-
-    live: int
-    log_weight: float
-    sigma: float
-    gain: float
-    cap: float
-    row_weight: float  # the mean of s
-    leash: float  # how far the margins may move before the frozen rows need a look
-    strictness: float  # the squared gradient that may be left, for each unit of progress
-    noise: float  # the rounding in the gradient
+class Task(NamedTuple):
+    C: float
+    r: float
+    n_rows: int
+    positive: float  # the two classes' total weights
+    negative: float
+    settings: Settings
 
 
-@inner
-def _line_search(
-    rows: Rows,
-    penalty: Penalty,
-    at: Iterate,
-    now: Smoothing,
-    slope: float,
-    first: float,
-    most: float,
-) -> float:
-    """Find a near zero of the slope along the step, and leave `penalty` evaluated there."""
-    start = dot(penalty.gradient, at.step)
-    low, low_slope, high, high_slope, t = 0.0, slope, np.inf, 0.0, min(first, most)
-    for attempt in range(30):
-        respond(penalty, now.log_weight, at.x, at.step, t)
-        rise, curvature = along(rows, now.live, now.gain, now.cap, t)
-        here = slope + rise + dot(penalty.gradient, at.step) - start
-        if abs(here) <= -0.02 * slope or attempt == 29 or (here < 0.0 and t >= most):
-            break
-        for j in range(len(penalty.curvature)):
-            curvature += penalty.curvature[j] * at.step[j] ** 2
-        curvature -= dot(penalty.coupling, at.step) ** 2
-        if here < 0.0:
-            low, low_slope = t, here
-        else:
-            high, high_slope = t, here
-        t -= here / max(curvature, 0.0)
-        if high == np.inf:
-            t = min(t, 10.0 * low, most)
-        elif not low < t < high:
-            share = low_slope / (low_slope - high_slope)
-            t = low + (high - low) * (min(max(share, 0.1), 0.9) if share > 0.0 else 0.1)
-    return t
+class Verdict(NamedTuple):
+    """Where a round has got to, in the solver's units."""
+
+    primal: float
+    flat: float  # the primal value of w = 0
+    bound: float
+    gap: float
+    stretch: float  # the factor on the plane that gives `primal`
+    length: float  # ‖w‖_r
+    strength: float  # ‖Σ α y x‖_r*
+    pull: float
+    keep_positive: float  # the factors on each class's multipliers that give `bound`
+    keep_negative: float
 
 
 @inner
-def _descend(
+def _conjugate(r: float) -> float:
+    return np.inf if r == 1.0 else 1.0 if r == np.inf else r / (r - 1.0)
+
+
+@inner
+def _judge(
+    task: Task,
     rows: Rows,
-    penalty: Penalty,
-    system: System,
     at: Iterate,
-    now: Smoothing,
-    budget: int,
-    damping: float,
-    T: np.ndarray,
-) -> tuple[int, float, bool, float]:
-    """Take Newton steps. Returns their count, Σ s (β⁺ − β)², and whether they got there."""
-    d = len(penalty.gradient)
-    distance, _, _ = move(rows, now.live, 0.0, now.cap, at.force)
-    respond(penalty, now.log_weight, at.x, at.step, 0.0)
-    travelled, previous = 0.0, np.inf
-    for steps in range(1, budget + 1):
-        unit = damping * now.gain * now.row_weight
-        for j in range(d):
-            at.descent[j] = at.force[j] - penalty.gradient[j]
-            system.diagonal[j] = penalty.curvature[j] + unit * at.spread[j] ** 2
-        at.descent[d], system.diagonal[d] = at.force[d], unit
-        copy(at.descent, at.step)
-        inside = list_inside(rows, system, now.live, now.cap) if d >= 48 else d
-        if len(system.gram) and (inside > T[1] * d or inside * inside > len(system.factor)):
-            update_gram(rows, system, now.live, now.cap)
-            solve_directly(system, now.gain, penalty.coupling, at.step)
-        else:
-            if d < 48:
-                inside = list_inside(rows, system, now.live, now.cap)
-            solve_iteratively(rows, system, inside, now.gain, penalty.coupling, at.step)
-        decrement = dot(at.descent, at.step)
-        if not 0.0 < decrement < np.inf or system.stop[0]:
-            return steps, distance, True, damping
-        pace = aim(rows, now.live, at.step)
-        most = (now.leash - travelled) / pace if pace > 0.0 else np.inf
-        t = _line_search(rows, penalty, at, now, -decrement, min(1.0, 2.0 / pace), most)
-        distance, size, surprise = move(rows, now.live, t * now.gain, now.cap, at.force)
-        add_multiple(t, at.step, at.x)
-        travelled += t * pace
-        if T[15]:
-            print(
-                "      ",
-                steps,
-                inside,
-                t,
-                decrement,
-                distance / now.sigma,
-                surprise / now.gain,
-                damping,
-            )
-        if t >= most:
-            return steps, distance, False, damping
-        exact = surprise == 0.0 and t > 0.9 and damping <= 1e-13
-        if t < T[3]:
-            damping = min(max(damping * min(T[24] / t, T[25]), T[4] / now.sigma ** T[26]), T[5])
-        elif t > 0.7:
-            damping = max(damping * (T[6] if surprise > 0.0 else T[27]) / max(t, 1.0), 1e-13)
-        progress, leftover = distance / now.sigma, at.force[d] ** 2
-        for j in range(d):
-            leftover += ((at.force[j] - penalty.gradient[j]) / at.spread[j]) ** 2
-            if penalty.r != 2.0:
-                progress += (penalty.gradient[j] - penalty.multiplier[j]) ** 2 / penalty.stiffness[
-                    j
-                ]
-        leftover /= d + 1
-        progress = min(progress, size / now.sigma)
-        if leftover <= now.strictness * progress or leftover <= now.noise**2:
-            return steps, distance, True, damping
-        if exact and leftover > 0.5 * previous:
-            return steps, distance, True, damping
-        previous = leftover
-    return budget, distance, False, damping
+    view: Survey,
+    sums: Multipliers,
+    log_weight: float,
+    cost: float,
+    certified: bool,
+) -> Verdict:
+    """The running force gives an estimate of the gap; a balanced, fresh one gives a true bound."""
+    r, d, squared, free = task.r, len(at.x) - 1, task.settings.squared, task.settings.fit_intercept
+    length, least = norm(at.x[:d], r), separation(view, free)[0]
+    flat = cost * flat_plane(task.positive, task.negative, squared, free)[0]
+    primal, stretch = penalty_value(length, r, log_weight), 1.0
+    primal += cost * view.loss if view.loss > 0.0 else 0.0
+    if least > 0.0:
+        clear = penalty_value(length * CLEARANCE / least, r, log_weight)
+        if clear < primal or np.inf == task.C:
+            primal, stretch = clear, CLEARANCE / least
+
+    total, force, keep_positive, keep_negative = sums.total, at.force, 1.0, 1.0
+    if certified:
+        if free and total > 0.0:
+            lighter = total - abs(sums.imbalance)
+            keep_positive = lighter / max(total + sums.imbalance, 1e-300)
+            keep_negative = lighter / max(total - sums.imbalance, 1e-300)
+            total = lighter
+        force = at.descent
+        total_force(rows, keep_positive, keep_negative, force)
+    strength, pull = norm(force[:d], _conjugate(r)), 0.0 if total > 0.0 else 1.0
+    for j in range(d):
+        pull = max(pull, abs(force[j]) / (max(total, 1e-300) * at.spread[j]))
+    if np.inf == task.C:
+        bound, t = total / max(strength, 1e-300), 1.0
+        gap = 1.0 - bound / (length * stretch) if least > 0.0 else 1.0
+    else:
+        quadratic = sums.squares / (4.0 * cost) if squared else 0.0
+        most = np.inf if squared else cost / max(sums.largest, 1e-300)
+        bound, t = dual_bound(total, quadratic, strength, r, log_weight, most)
+        gap = 1.0 - bound / min(primal, flat) if bound > 0.0 else 1.0
+    kept = t * keep_positive, t * keep_negative
+    return Verdict(primal, flat, bound, gap, stretch, length, strength, pull, kept[0], kept[1])
 
 
 @inner
@@ -204,257 +144,200 @@ def _bias_to_midpoint(rows: Rows, tol: float, total_weight: float) -> float:
 
 
 @inner
+def _record(
+    task: Task,
+    rows: Rows,
+    at: Iterate,
+    view: Survey,
+    found: Verdict,
+    is_flat: bool,
+    log_weight: float,
+    boost: float,
+    coef: np.ndarray,
+    dual: np.ndarray,
+    report: np.ndarray,
+) -> None:
+    """Write a solution in the caller's units."""
+    d, squared, free = len(coef), task.settings.squared, task.settings.fit_intercept
+    flat_bias = flat_plane(task.positive, task.negative, squared, free)[1]
+    primal, gap, stretch, bias = found.primal, found.gap, found.stretch, at.x[d]
+    if is_flat:
+        primal, stretch, bias = found.flat, 0.0, flat_bias
+    elif stretch != 1.0:
+        bias = (bias + separation(view, free)[1]) * stretch
+    elif free and not squared:
+        bias += _bias_to_midpoint(rows, task.settings.tol, task.positive + task.negative)
+    if boost > 0.0:
+        shrink = np.exp(-boost / (task.r - 1.0))
+        bias, stretch = flat_bias + shrink * (bias - flat_bias), stretch * shrink
+        unboosted = found.flat - shrink * (found.flat - primal)
+        primal, gap = unboosted, gap * shrink * primal / unboosted
+    for j in range(d):
+        coef[j] = at.x[j] * stretch if stretch > 0.0 else 0.0
+    report[INTERCEPT] = bias - dot(coef, rows.design.centre)
+    report[NORM], report[GAP] = found.length * stretch, max(gap, 0.0)
+    unscale = np.exp(-log_weight - boost)
+    report[OBJECTIVE] = primal * unscale
+    if np.inf == task.C:
+        # For r = 2 the multipliers sum to w, as LIBSVM's do.
+        report[OBJECTIVE] = report[NORM]
+        unscale = (report[NORM] if task.r == 2.0 else 1.0) / max(found.strength, 1e-300)
+    write_dual(rows, found.keep_positive * unscale, found.keep_negative * unscale, dual)
+
+
+@inner
+def _relief(task: Task, found: Verdict, total: float, log_weight: float, separated: bool) -> float:
+    """How far log ω may fall while no multiplier is near its bound.
+
+    It is where the present multipliers would be of the best size, so it never overshoots.
+    """
+    power, strength = degree(task.r), max(found.strength, 1e-300)
+    least_norm = total / strength
+    change = log_weight + np.log(0.5 * power / strength) + (power - 1.0) * np.log(least_norm)
+    if not separated and power < 2.0 and least_norm > found.length > 0.0:
+        change += (2.0 - power) * np.log(min(least_norm / found.length, 40.0))
+    return min(change, 7.0 * max(power - 1.0, 1.0)) if change > 0.7 else 0.0
+
+
+@inner
 def minimise(
+    task: Task,
     rows: Rows,
     penalty: Penalty,
     system: System,
     at: Iterate,
-    C: float,
-    positive: float,
-    negative: float,
     largest_start: float,
-    settings: Settings,
+    first_sigma: float,
     coef: np.ndarray,
     dual: np.ndarray,
     report: np.ndarray,
-    T: np.ndarray,
 ) -> None:
-    """Solve from `at.x` and `rows.beta` (in units of `largest_start`), and write the best found.
-
-    `positive` and `negative` are the two classes' total weights.
-    """
-    r, d, squared, free = penalty.r, len(coef), settings.squared, settings.fit_intercept
-    power = degree(r)
+    """Solve from `at.x` and `rows.beta` (in units of `largest_start`), and write the best found."""
+    C, r, n, d, settings = task.C, task.r, task.n_rows, len(coef), task.settings
+    squared, power, w = settings.squared, degree(r), at.x[:d]
+    row_weight, target = (task.positive + task.negative) / n, max(settings.tol**2, 1e-14)
+    # So near r = 1, a w that does not show in the objective is too small for a float.
     kinked = power < 1.02
-    conjugate = np.inf if r == 1.0 else 1.0 if r == np.inf else r / (r - 1.0)
-    w, force = at.x[:d], at.force[:d]
-    row_weight = (positive + negative) / len(dual)
-    flat_loss, flat_bias = flat_plane(positive, negative, squared, free)
-    target = max(settings.tol**2, 1e-14)
+    may_boost = not kinked and settings.fit_intercept and not squared and np.inf > C
 
-    row_length = max(norm(at.spread[:d], conjugate), 1e-150)
+    row_length = max(norm(at.spread[:d], _conjugate(r)), 1e-150)
     for j in range(d):
         if at.spread[j] == 0.0:
             at.spread[j], w[j] = row_length, 0.0
-    warm = largest_start > 0.0
-    if warm:
-        log_weight, sigma = -math.log(largest_start), T[7]
+    if largest_start > 0.0:
+        log_weight, sigma = -np.log(largest_start), first_sigma
     else:
-        bound = (T[8] if squared else 1.0) * C
-        nearly_hard = math.log(T[9] * row_weight) + power * math.log(row_length)
-        log_weight, sigma = max(-math.log(bound), nearly_hard), T[10]
-    cost = math.exp(math.log(C) + log_weight)
-    if warm and not squared and largest_start == C:
-        cost = 1.0
+        nearly_hard = np.log((0.0025 if squared else 0.02) * row_weight) + power * np.log(
+            row_length
+        )
+        log_weight, sigma = max(-np.log((0.03 if squared else 10.0) * C), nearly_hard), 1.0
+    cost = 1.0 if largest_start == C else np.exp(np.log(C) + log_weight)
     total_force(rows, 1.0, 1.0, at.force)
-    copy(force, penalty.multiplier)
+    copy(at.force[:d], penalty.multiplier)
 
-    # A tiny C is solved as C e^boost: there, w grows as a power of C and keeps its direction.
-    too_small, too_large = 0.0, np.inf
-    boost, may_boost = 0.0, not kinked and free and not squared and np.inf > C
-    live, steps, total_steps, settled, residual = 0, 0, 0, False, np.inf
-    damping, setbacks = T[0], 0
+    boost, too_small, too_large = 0.0, 0.0, np.inf
+    live, total_steps, setbacks, residual = 0, 0, 0, np.inf
     best_gap, lowest_estimate, idle = np.inf, np.inf, 0
+    taken = Round(0, 0.0, False, LEAST_DAMPING)
     report[STATUS] = STALLED
     for round_ in range(MOST_ROUNDS):
-        view = survey(rows, at.x, squared)
-        sums = accept(rows, live)
-        cap = np.inf if squared else cost
-        length = norm(w, r)
-        least, recentre = separation(view, free)
-
-        primal, stretch = penalty_value(length, r, log_weight), 1.0
-        primal += cost * view.loss if view.loss > 0.0 else 0.0
-        if least > 0.0:
-            clear = penalty_value(length * CLEARANCE / least, r, log_weight)
-            if clear < primal or np.inf == C:
-                primal, stretch = clear, CLEARANCE / least
-
-        exhausted = 0 <= settings.max_iter <= total_steps or system.stop[0]
-        last = exhausted or idle >= 14 or round_ == MOST_ROUNDS - 1
-        flat = cost * flat_loss
-        # The running force gives an estimate of the gap; a balanced, fresh one gives the bound.
-        keep_positive = keep_negative = 1.0
-        total, certified, gap, bound, t, imbalance = sums.total, False, 1.0, 0.0, 0.0, 1.0
+        view, sums = survey(rows, at.x, squared), accept(rows, live)
+        exhausted = 0 <= settings.max_iter <= total_steps or system.stop[0] != 0
+        last = exhausted or idle >= MOST_IDLE_ROUNDS or round_ == MOST_ROUNDS - 1
         for certified in (False, True):
-            pull = at.force
-            if certified:
-                if free and total > 0.0:
-                    lighter = total - abs(sums.imbalance)
-                    keep_positive = lighter / max(total + sums.imbalance, 1e-300)
-                    keep_negative = lighter / max(total - sums.imbalance, 1e-300)
-                    total = lighter
-                pull = at.descent
-                total_force(rows, keep_positive, keep_negative, pull)
-            strength = norm(pull[:d], conjugate)
-            if np.inf == C:
-                bound, t = (total / strength if total > 0.0 else 0.0), 1.0
-                gap = 1.0 - bound / (length * stretch) if least > 0.0 else 1.0
-            else:
-                quadratic = sums.squares / (4.0 * cost) if squared else 0.0
-                most = cap / sums.largest
-                bound, t = dual_bound(total, quadratic, strength, r, log_weight, most)
-                gap = 1.0 - bound / min(primal, flat) if bound > 0.0 else 1.0
-            # Zero, whatever C and the units, when the multipliers' pulls on w cancel.
-            imbalance = 0.0 if total > 0.0 else 1.0
-            for j in range(d):
-                imbalance = max(imbalance, abs(pull[j]) / (max(total, 1e-300) * at.spread[j]))
-            if not (gap <= max(target, FLOOR_GAP) or last or imbalance < 1e-10 or idle >= 3):
+            found = _judge(task, rows, at, view, sums, log_weight, cost, certified)
+            near = found.gap <= max(target, FLOOR_GAP) or found.pull < NO_MARGIN
+            if not (near or last or idle >= 3):
                 break
-        if T[15]:
-            print(
-                round_,
-                "steps",
-                steps,
-                "live",
-                live,
-                "gap",
-                gap,
-                "sigma",
-                sigma,
-                "cost",
-                cost,
-                "logw",
-                log_weight,
-                "drift",
-                view.drift,
-                "imb",
-                imbalance,
-                "boost",
-                boost,
-                sums.largest,
-            )
-
-        if certified and np.inf == C and least <= 0.0 and imbalance < (1e-7 if last else 1e-10):
+        gap, separated = found.gap, separation(view, settings.fit_intercept)[0] > 0.0
+        if (
+            certified
+            and np.inf == C
+            and not separated
+            and found.pull < (NO_PULL if last else NO_MARGIN)
+        ):
             report[STATUS] = NOT_SEPARABLE
             break
-        width = max(view.most_positive, view.most_negative) - min(
-            view.least_positive, view.least_negative
-        )
-        close_call = np.inf > C and bound >= flat * (1.0 - target)
-        is_flat = primal >= flat and np.inf > C
-        is_flat = is_flat or (close_call and (kinked or imbalance < 1e-7))
+
+        close_call = np.inf > C and found.bound >= found.flat * (1.0 - target)
+        surely_flat = close_call and (kinked or found.pull < NO_PULL)
+        is_flat = surely_flat or (np.inf > C and found.primal >= found.flat)
         # Near w = 0 a small gap says nothing yet about the direction of w.
-        resolved = kinked or np.inf == C or (is_flat and close_call and imbalance < 1e-7)
-        resolved = resolved or gap * primal <= max(settings.tol, 1e-7) * (flat - primal)
+        gain = max(settings.tol, 1e-7) * (found.flat - found.primal)
+        resolved = kinked or np.inf == C or surely_flat or (gap + 1e-15) * found.primal <= gain
         resolved = resolved or (squared and close_call and round_ > 2)
+        width = max(view.most_positive, view.most_negative)
+        width -= min(view.least_positive, view.least_negative)
         in_range = boost == 0.0 or width < 1.9 or is_flat
-        done = gap <= target and resolved and in_range
+        done = gap <= target and resolved and in_range and (taken.settled or round_ == 0)
         if settings.tol < 1e-7:
             done = done and (residual <= max(settings.tol, 1e-13) or is_flat)
-
-        done = done and (settled or round_ == 0)
         if certified and (done or ((gap < best_gap or gap <= target) and (in_range or last))):
             best_gap = gap
-            shrink = math.exp(-boost / (power - 1.0)) if boost > 0.0 else 1.0
-            if is_flat:
-                primal, stretch, bias = flat, 0.0, flat_bias
-            elif stretch != 1.0:
-                bias = (at.x[d] + recentre) * stretch
-            else:
-                bias = at.x[d]
-                if free and not squared:
-                    bias += _bias_to_midpoint(rows, settings.tol, positive + negative)
-            if boost > 0.0:
-                bias = flat_bias + shrink * (bias - flat_bias)
-                gap *= shrink * primal / (flat - shrink * (flat - primal))
-                primal = flat - shrink * (flat - primal)
-            for j in range(d):
-                coef[j] = w[j] * stretch * shrink
-            report[INTERCEPT] = bias - dot(coef, rows.design.centre)
-            report[NORM] = length * stretch * shrink
-            report[GAP] = max(gap, 0.0)
-            if np.inf == C:
-                report[OBJECTIVE] = report[NORM]
-                unscale = (report[NORM] if r == 2.0 else 1.0) / max(strength, 1e-300)
-            else:
-                unscale = math.exp(-log_weight - boost)
-                report[OBJECTIVE] = primal * unscale
-                unscale *= t
-            write_dual(rows, keep_positive * unscale, keep_negative * unscale, dual)
+            _record(task, rows, at, view, found, is_flat, log_weight, boost, coef, dual, report)
         if done or last:
             if best_gap <= max(target, FLOOR_GAP):
                 report[STATUS] = SOLVED
             elif exhausted:
                 report[STATUS] = ITERATION_LIMIT
             break
-
         idle = 0 if gap < 0.7 * lowest_estimate else idle + 1
         lowest_estimate = min(lowest_estimate, gap)
-        frozen = round_ > 0 or warm
-        unit = sums.largest if sums.largest > 0.0 else 1.0
-        if round_ > 0 and settled:
-            growth = (
-                T[11]
-                if steps <= 2
-                else T[12]
-                if steps <= T[14]
-                else T[13]
-                if steps <= T[28]
-                else T[29]
-            )
-            sigma, damping = min(sigma * growth, 1e10 * unit), max(damping / growth * T[30], 1e-13)
-        elif steps >= MOST_STEPS_A_ROUND:
-            sigma = min(0.2 * sigma, 100.0 * unit)
 
-        # With no multiplier at its bound, change ω rather than wait for them all to grow.
-        rescale = 0.0
-        if not settled:
-            pass
-        elif 0.0 < 4.0 * sums.largest < cost:
-            if T[36] and norm(penalty.multiplier, conjugate) > 0.0:
-                strength = norm(penalty.multiplier, conjugate)
-            least_norm = sums.total / max(strength, 1e-300)
-            change = log_weight + math.log(0.5 * power * 1.0 / max(strength, 1e-300))
-            change += (power - 1.0) * math.log(least_norm)
-            if least <= 0.0 and power < 2.0 and least_norm > length > 0.0:
-                change += (2.0 - power) * math.log(min(least_norm / length, T[34]))
-            if change > 0.7:
-                rescale = min(change, max(power - 1.0, 1.0) * T[35])
-                rescale = min(rescale, math.log(C) + log_weight + boost - math.log(sums.largest))
-                log_weight -= rescale
-                cost = max(math.exp(math.log(C) + log_weight + boost), sums.largest)
-                sigma = min(sigma, T[31] * unit)
-        elif may_boost and gap <= 1e3 * target and imbalance >= 1e-7 and width < 1e-2:
-            wanted = max(length * min(0.3 / max(width, 1e-300), 1e3), 0.1 / row_length)
-            rescale = log_weight - math.log(2.0 * strength / r) + (r - 1.0) * math.log(wanted)
-            too_small = boost
-            rescale = min(max(rescale, 0.5), 0.5 * (too_large - boost))
-            boost, log_weight, sigma = boost + rescale, log_weight - rescale, min(sigma, 10.0)
-        elif not in_range and gap <= 1e-3:
-            too_large = boost
-            rescale = -min(boost, max((r - 1.0) * math.log(width), 0.5 * (boost - too_small)))
-            boost, log_weight, sigma = boost + rescale, log_weight - rescale, min(sigma, 10.0)
-        if rescale != 0.0:
-            frozen, idle, lowest_estimate = False, 0, np.inf
+        unit, damping, relief = sums.largest if sums.largest > 0.0 else 1.0, taken.damping, 0.0
+        if taken.settled:
+            steps = taken.steps
+            growth = 7.0 if steps <= 1 else 5.0 if steps <= 2 else 2.2 if steps <= 15 else 1.3
+            growth *= 2.0 if squared else 1.0
+            sigma = min(sigma * growth, 1e10 * unit)
+            damping = max(0.3 * damping / growth, LEAST_DAMPING)
+            if 0.0 < 4.0 * sums.largest < cost:
+                relief = _relief(task, found, sums.total, log_weight, separated)
+                relief = min(relief, np.log(C) + log_weight + boost - np.log(unit))
+                if relief > 0.0:
+                    cost = max(np.exp(np.log(C) + log_weight - relief + boost), unit)
+                    sigma = min(sigma, 4.0 * unit)
+            elif may_boost and gap <= 1e3 * target and found.pull >= NO_PULL and width < 1e-2:
+                wanted = max(found.length * min(0.3 / max(width, 1e-300), 1e3), 0.1 / row_length)
+                relief = log_weight - np.log(2.0 * found.strength / r) + (r - 1.0) * np.log(wanted)
+                too_small, relief = boost, min(max(relief, 0.5), 0.5 * (too_large - boost))
+                boost, sigma = boost + relief, min(sigma, 10.0 * unit)
+            elif not in_range and gap <= 1e-3:
+                too_large = boost
+                relief = -min(boost, max((r - 1.0) * np.log(width), 0.5 * (boost - too_small)))
+                boost, sigma = boost + relief, min(sigma, 10.0 * unit)
+        elif taken.steps == MOST_STEPS_A_ROUND:
+            sigma = min(max(0.3 * sigma, unit), 100.0 * unit, sigma)
+        log_weight -= relief
+        if relief != 0.0:
+            idle, lowest_estimate = 0, np.inf
 
         cap = np.inf if squared else cost
         keep = 1.0 / (1.0 + sigma / (2.0 * cost)) if squared else 1.0
-        gain = sigma * keep
+        stiffness = (4.0 if r < 2.0 else 0.7) * sigma * row_weight * np.sqrt(n)
         for j in range(d):
-            penalty.stiffness[j] = (
-                T[16] * sigma * row_weight * at.spread[j] ** 2 * len(dual) ** T[17]
-            )
-        reach = T[18] * view.drift + T[21] * unit / sigma if frozen and round_ > 0 else np.inf
-        reach *= 2.0**setbacks
-        live = thaw(rows, keep, gain, cap, reach, T[19])
-        while live < min(T[32] * d + T[33], len(dual)):
+            penalty.stiffness[j] = stiffness * at.spread[j] ** 2
+        reach = np.inf
+        if relief == 0.0 and (round_ > 0 or largest_start > 0.0):
+            reach = (0.2 * view.drift * (round_ > 0) + unit / sigma) * 2.0**setbacks
+        live = thaw(rows, keep, keep * sigma, cap, reach, 0.1 * (round_ > 0))
+        while live < min(d + 32, n):
             reach = 4.0 * reach + 1e-3
-            live = thaw(rows, keep, gain, cap, reach, T[19])
-        leash = T[20] * reach if live < len(dual) else np.inf
-        strictness = T[2] * row_weight * sigma * min(1.0, (T[22] * unit / sigma) ** T[23])
-        strictness *= T[37] ** max(idle - T[38], 0) * (T[39] if 4.0 * unit < cost else 1.0)
-        noise = 1e-17 * sums.total
-        now = Smoothing(live, log_weight, sigma, gain, cap, row_weight, leash, strictness, noise)
+            live = thaw(rows, keep, keep * sigma, cap, reach, 0.0)
+        # Rounds are solved more exactly as σ grows, when they stall, and while ω is still open.
+        strictness = 0.045 * row_weight * min(sigma, 3.0 * unit) * 0.01 ** max(idle - 1, 0)
+        strictness *= 5e-5 if 4.0 * unit < cost else 1.0
+        now = Smoothing(
+            live, log_weight, sigma, keep * sigma, cap, row_weight, strictness, 1e-17 * sums.total
+        )
         budget = MOST_STEPS_A_ROUND
         if settings.max_iter >= 0:
             budget = min(budget, settings.max_iter - total_steps)
-        steps, distance, settled, damping = _descend(
-            rows, penalty, system, at, now, budget, damping, T
-        )
-        total_steps += steps
-        if settled or steps == budget < MOST_STEPS_A_ROUND:
-            residual = math.sqrt(distance / row_weight) / sigma
+        leash = 30.0 * reach if live < n else np.inf
+        taken = descend(rows, penalty, system, at, now, leash, budget, damping)
+        total_steps += taken.steps
+        if taken.settled or taken.steps == budget < MOST_STEPS_A_ROUND:
+            residual = np.sqrt(taken.distance / row_weight) / sigma
             copy(penalty.copy, w)
             copy(penalty.gradient, penalty.multiplier)
         else:
@@ -462,4 +345,3 @@ def minimise(
             live, setbacks = 0, setbacks + 1
             total_force(rows, 1.0, 1.0, at.force)
     report[ITERATIONS] = total_steps
-    fill(at.step, 0.0)

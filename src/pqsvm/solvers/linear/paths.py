@@ -6,9 +6,10 @@ import numpy as np
 
 from pqsvm.compiled import copy, dot, entry, fill, inner
 from pqsvm.solvers.batch import INTERCEPT, Problems, Settings, Solutions
-from pqsvm.solvers.linear.direction import BLOCK, System
+from pqsvm.solvers.linear.descent import Iterate
+from pqsvm.solvers.linear.direction import BLOCK, FEW_COLUMNS, System
 from pqsvm.solvers.linear.matrix import SPARSE, Design, Matrix, add_rows, column_squares, copy_row
-from pqsvm.solvers.linear.newton import Iterate, minimise
+from pqsvm.solvers.linear.newton import Task, minimise
 from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.rows import Rows
 
@@ -24,7 +25,7 @@ def workspace(matrix: Matrix, n_rows: int) -> Workspace:
     largest = LARGEST_FACTOR
     if matrix.form == SPARSE:
         largest = min(largest, max(1024, math.isqrt(len(matrix.values))))
-    has_gram = size <= 48 or size <= min(largest, 2 * n_rows)
+    has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows)
     side = size if has_gram else min(n_rows, largest)
     return (
         np.zeros((19, size)),
@@ -84,12 +85,15 @@ def solve_paths(
     costs: np.ndarray,
     powers: np.ndarray,
     settings: Settings,
+    sharpness: float,
     solutions: Solutions,
     space: Workspace,
     stop: np.ndarray,
-    T: np.ndarray,
 ) -> None:
-    """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
+    """Solve problems `first` to `end`, each from what `solutions` holds for the first cost.
+
+    `sharpness` is the σ that a warm start begins with: the nearer the start, the larger.
+    """
     vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space
     d = matrix.n_columns
     design = Design(matrix, vectors[0][:d], 1.0 if settings.fit_intercept else 0.0)
@@ -138,6 +142,7 @@ def solve_paths(
         fill(system.in_gram, 0)
         gram_sizes[0] = gram_sizes[1] = 0
         fill(rows.margin, 0.0)
+        fill(penalty.coupling, 0.0)
         positive = negative = 0.0
         for i in range(n):
             positive += max(weights[i], 0.0)
@@ -160,17 +165,14 @@ def solve_paths(
             bias = solutions.report[source, k, INTERCEPT] + dot(design.centre, at.x)
             at.x[d] = design.unit * bias
             minimise(
+                Task(costs[c], powers[k], n, positive, negative, settings),
                 rows,
                 penalty,
                 system,
                 at,
-                costs[c],
-                positive,
-                negative,
                 largest,
-                settings,
+                sharpness,
                 solutions.coef[c, k],
                 solutions.dual[c][low:high],
                 solutions.report[c, k],
-                T,
             )

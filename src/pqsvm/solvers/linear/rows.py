@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import fill, inner
+from pqsvm.compiled import fill, inner, scanning
 from pqsvm.solvers.linear.matrix import Design, add_rows, scores
 
 
@@ -42,7 +42,7 @@ class Survey(NamedTuple):
     most_negative: float
 
 
-@inner
+@scanning
 def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
     """Recompute every margin at x."""
     scores(rows.design, rows.index, x, rows.change)
@@ -94,7 +94,7 @@ def aim(rows: Rows, live: int, step: np.ndarray) -> float:
     return total / max(live, 1)
 
 
-@inner
+@scanning
 def along(rows: Rows, live: int, gain: float, cap: float, t: float) -> tuple[float, float]:
     """Return the rise of the loss's slope at t along the step, and its curvature there."""
     rise = curvature = 0.0
@@ -140,7 +140,7 @@ class Multipliers(NamedTuple):
     imbalance: float  # Σ α y
 
 
-@inner
+@scanning
 def accept(rows: Rows, live: int) -> Multipliers:
     """Make the proposals the new multipliers."""
     for k in range(live):
@@ -171,7 +171,7 @@ def total_force(rows: Rows, positive: float, negative: float, force: np.ndarray)
             queued = 0
 
 
-@inner
+@scanning
 def hinge_stretch(rows: Rows, shift: float) -> tuple[float, float, float]:
     """With b raised by `shift`: the hinge loss's slope in b, and the nearest kink on each side."""
     slope, below, above = 0.0, -np.inf, np.inf

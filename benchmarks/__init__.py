@@ -1,0 +1,1 @@
+"""pqsvm beside its peers. Run `python -m benchmarks DATA_FOLDER`."""

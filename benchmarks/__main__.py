@@ -1,0 +1,83 @@
+"""Run the suites, and print each case and then a summary table in Markdown."""
+
+import argparse
+import os
+import re
+import statistics
+from collections import defaultdict
+from functools import partial
+
+# Where these are set, OpenBLAS runs slower kernels than a user's would.
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(variable, None)
+
+from threadpoolctl import threadpool_info  # noqa: E402
+
+import pqsvm  # noqa: E402
+from benchmarks.data import Sample, load  # noqa: E402
+from benchmarks.suites import SUITES  # noqa: E402
+from benchmarks.timing import measure  # noqa: E402
+
+
+def warm_up(folder):
+    """Load our compiled code once, before the children fork: compiling is reported apart."""
+    X, y, *_ = load(folder, Sample("smooth", 3500))
+    for model in (pqsvm.SVC(), pqsvm.SVC(kernel="linear")):
+        model.fit(X, y + (X[:, 0] > 3)).predict(X.astype("float32"))
+
+
+def run_case(ours, peers, cap, enough):
+    mine = measure(ours, 600, trace=True)
+    if mine is None:
+        raise RuntimeError("pqsvm failed")
+    cap = min(cap, max(0.5, enough * mine["seconds"]))
+    fastest = {"name": "-", "seconds": cap, "capped": True}
+    for peer in peers:
+        # A later peer matters only if it beats the best so far.
+        figures = measure(peer, min(cap, max(0.5, 1.5 * fastest["seconds"])))
+        if figures and (figures["seconds"] < fastest["seconds"] or fastest["name"] == "-"):
+            fastest = figures | {"name": peer.name}
+    return mine, fastest
+
+
+def describe(case, mine, peer):
+    mark = ">" if peer.get("capped") else " "
+    line = f"{case:52} {mine['seconds'] * 1e3:9.2f} ms {mine['peak_mb']:7.1f} MB | {peer['name']:9}"
+    line += f" {peer['seconds'] * 1e3:9.2f} ms | {mark}{peer['seconds'] / mine['seconds']:7.1f}x"
+    if "objective" in peer:
+        line += f" | peer's objective {peer['objective'] / mine['objective'] - 1:+.1e}"
+    for name in ("accuracy", "log_loss"):
+        if name in mine:
+            line += f" | {name} {mine[name]:.3f}" + (f" / {peer[name]:.3f}" if name in peer else "")
+    return line
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("folder", help="holds the data sets that docs/benchmarks.md lists")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--quick", action="store_true", help="only the smaller cases")
+    parser.add_argument("--only", default="", help="a regular expression that cases must match")
+    parser.add_argument("--cap", type=float, default=60, help="seconds that a peer may run")
+    parser.add_argument("--enough", type=float, default=1e9, help="stop a peer at this ratio")
+    options = parser.parse_args()
+    for library in threadpool_info():
+        print(*(library.get(key) for key in ("internal_api", "version", "architecture")))
+    warm_up(options.folder)
+    tables = defaultdict(list)
+    for name in options.suites or SUITES:
+        for table, case, ours, peers in SUITES[name](partial(load, options.folder), options.quick):
+            if re.search(options.only, f"{table}: {case}"):
+                mine, peer = run_case(ours, peers, options.cap, options.enough)
+                tables[table].append((peer["seconds"] / mine["seconds"], case, "capped" in peer))
+                print(describe(f"{table[:12]}: {case}", mine, peer), flush=True)
+    print(
+        "\n| suite | cases | capped | geometric mean | worst | worst case |\n" + "| --- " * 6 + "|"
+    )
+    for table, rows in tables.items():
+        mean, (worst, case, capped) = statistics.geometric_mean(row[0] for row in rows), min(rows)
+        counts = f"{len(rows)} | {sum(row[2] for row in rows)}"
+        print(f"| {table} | {counts} | {mean:.1f}× | {'≥' * capped}{worst:.1f}× | {case} |")
+
+
+main()

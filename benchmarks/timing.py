@@ -1,0 +1,61 @@
+"""Time a contender in a child process, so that a slow one can be stopped."""
+
+import math
+import multiprocessing
+import os
+import signal
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Contender(NamedTuple):
+    """`prepare()` returns the call to time. `judge` turns that call's result into figures."""
+
+    name: str
+    prepare: Callable[[], Callable[[], Any]]
+    judge: Callable[[Any], dict[str, float]] = lambda result: {}
+
+
+def _measure(contender, cap, trace, pipe):
+    os.setsid()
+    warnings.simplefilter("ignore")
+    call = contender.prepare()
+    pipe.send("ready")
+    best, spent, runs = math.inf, 0.0, 0
+    # The best of several runs for quick calls, whose first run also warms the caches.
+    while runs < 1 or (spent < 1.5 and runs < 2) or (spent < 0.15 and runs < 30):
+        began = time.perf_counter()
+        result = call()
+        seconds = time.perf_counter() - began
+        best, spent, runs = min(best, seconds), spent + seconds, runs + 1
+    pipe.send("timed")
+    figures = {"seconds": best} | contender.judge(result)
+    if trace:
+        del result
+        tracemalloc.start()
+        call()
+        figures["peak_mb"] = tracemalloc.get_traced_memory()[1] / 2**20
+    pipe.send(figures)
+
+
+def measure(contender, cap, trace=False):
+    """A run that passes `cap` seconds counts as taking them, and is marked. None if it fails."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_measure, args=(contender, cap, trace, theirs))
+    child.start()
+    theirs.close()
+    try:
+        ours.recv()
+        if not ours.poll(cap + min(cap, 1.5)):
+            return {"seconds": cap, "capped": True}
+        ours.recv()
+        return ours.recv()
+    except EOFError:
+        return None
+    finally:
+        os.killpg(child.pid, signal.SIGKILL)
+        child.join()

@@ -1,0 +1,92 @@
+"""Seeded random problems, degenerate ones included, through every solver."""
+
+import numpy as np
+from helpers import convex_solution, objective_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import svm
+from sklearn.base import clone
+
+from pqsvm import SVC
+
+quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+exponents = st.sampled_from([1, 1.1, 1.5, 2, 3, 10, np.inf])
+losses = st.sampled_from(["hinge", "squared_hinge"])
+
+
+@st.composite
+def problems(draw, n_classes=2):
+    generator = np.random.default_rng(draw(st.integers(0, 10**6)))
+    n, d = draw(st.integers(2 * n_classes, 40)), draw(st.sampled_from([1, 2, 5, 60]))
+    X = generator.standard_normal((n, d))
+    y = np.digitize(
+        X[:, 0] + draw(st.sampled_from([0, 1, 9])) * generator.standard_normal(n),
+        range(n_classes - 1),
+    )
+    kind = draw(st.sampled_from(["plain", "duplicates", "collinear", "whole", "lonely"]))
+    if kind == "duplicates":
+        X[n // 2 :] = X[: n - n // 2]
+    elif kind == "collinear":
+        X = np.c_[X, 2 * X[:, 0], np.full(n, 3.0)]
+    elif kind == "whole":
+        X = X.round()
+    elif kind == "lonely":
+        y[y == 0] = 1
+    y[:n_classes] = range(n_classes)
+    return X, y
+
+
+@quick
+@given(problems(), exponents, exponents, losses, st.sampled_from([1e-3, 1, 100]))
+def test_linear_fits_are_optimal_with_a_true_gap_and_equal_margins(problem, p, q, loss, C):
+    X, y = problem
+    model = SVC(kernel="linear", p=p, q=q, loss=loss, C=C).fit(X, y)
+    reached, (*_, witness) = (
+        objective_of(model, X, y),
+        convex_solution(X, y, C, min(p, q), loss != "hinge"),
+    )
+    assert reached <= witness * (1 + 2e-6) + 1e-10
+    assert model.objective_[0] * (1 - model.duality_gap_[0]) <= witness * (1 + 1e-10)
+    assert model.margins_[0, 0] == model.margins_[0, 1]
+
+
+@quick
+@given(problems(), losses, st.integers(-8, 8), st.integers(-8, 10))
+def test_units_and_cost_trade_against_each_other(problem, loss, unit, cost):
+    # With the ℓ2 penalty, X times k is the same problem as C times k².
+    X, y = problem
+    unit = min(unit, (16 - cost) // 2)
+    scaled = SVC(kernel="linear", loss=loss, C=10.0**cost).fit(X * 10.0**unit, y)
+    plain = SVC(kernel="linear", loss=loss, C=10.0 ** (cost + 2 * unit)).fit(X, y)
+    assert_allclose(scaled.objective_ * 100.0**unit, plain.objective_, rtol=3e-6)
+
+
+@quick
+@given(problems(), st.sampled_from(["rbf", "poly"]), st.sampled_from([1e-2, 1, 100]))
+def test_kernel_fits_reach_libsvms_dual_objective(problem, kernel, C):
+    X, y = problem
+    parameters = {"kernel": kernel, "C": C, "gamma": 0.5 / X.shape[1], "coef0": 1, "tol": 1e-6}
+    ours, theirs = SVC(**parameters).fit(X, y), svm.SVC(**parameters).fit(X, y)
+    dual = theirs.dual_coef_[0]
+    bound = np.abs(dual).sum() - dual @ theirs.decision_function(theirs.support_vectors_) / 2
+    assert bound <= ours.objective_[0] * (1 + 1e-9)
+    assert ours.objective_[0] * (1 - ours.duality_gap_[0]) >= bound * (1 - 1e-6)
+
+
+@quick
+@given(
+    problems(3),
+    st.sampled_from([("linear", 1.5), ("linear", 2), ("linear", 3), ("rbf", 2)]),
+    losses,
+)
+def test_nothing_depends_on_order_names_form_batch_or_repeats(problem, kind, loss):
+    X, y = problem
+    model = SVC(kernel=kind[0], p=kind[1], loss=loss, multiclass="ovr", tol=1e-9)
+    weights = 1 + np.arange(len(y)) % 3
+    expected = clone(model).fit(X, y, weights).decision_function(X)
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), weights))
+    model.fit(sparse.csr_array(X[rows]), np.array(["c", "b", "a"])[y[rows]])
+    assert_allclose(model.decision_function(X)[:, ::-1], expected, atol=2e-4)
+    assert_allclose(model.decision_function(X[:1])[:, ::-1], expected[:1], atol=2e-4)

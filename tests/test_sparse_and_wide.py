@@ -1,0 +1,118 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import blobs, convex_solution, noisy_plane, objective, objective_of
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import svm
+from sklearn.feature_selection import SelectFromModel
+
+from pqsvm import SVC, LinearSVC
+
+
+def counts(n, d, seed=0):
+    """Rows like word counts: a few common columns, and many rare ones."""
+    generator = np.random.default_rng(seed)
+    X = generator.poisson(8 / (1 + np.arange(d)), (n, d)).astype(float)
+    signal = X[:, :40] @ generator.standard_normal(40)
+    return sparse.csr_array(X), (signal + generator.standard_normal(n) > np.median(signal)) * 1
+
+
+def peak_bytes(function):
+    function()
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 2, 3, np.inf])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("form", ["sparse", "wide"])
+def test_objective_matches_clarabel(p, loss, form):
+    X, y = counts(120, 400) if form == "sparse" else noisy_plane(50, 500)
+    weights = 1.0 + np.arange(len(y)) % 3
+    model = SVC(kernel="linear", p=p, loss=loss, C=0.05).fit(X, y, weights)
+    *_, optimum = convex_solution(X, y, 0.05, p, loss != "hinge", weights)
+    assert objective_of(model, X, y, weights) == pytest.approx(optimum, rel=2e-6)
+    assert model.duality_gap_[0] <= 1e-6
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wide_hard_margin(p, form):
+    X, y = noisy_plane(50, 500)
+    model = SVC(kernel="linear", p=p, C=np.inf).fit(form(X), y)
+    assert model.objective_[0] == pytest.approx(convex_solution(X, y, np.inf, p)[2], rel=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "laplacian"])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "int64", "duplicates"])
+def test_every_sparse_form_gives_the_dense_result(kernel, form):
+    X, y = counts(60, 40)
+    dense = SVC(kernel=kernel, tol=1e-8).fit(X.toarray(), y)
+    given = X.asformat(form) if len(form) == 3 else X.copy()
+    if form == "int64":
+        given.indices, given.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    if form == "duplicates":
+        parts = np.repeat(X.data / 2, 2), np.repeat(X.indices, 2), 2 * X.indptr
+        given = sparse.csr_array(parts, X.shape)
+    model, expected = (
+        SVC(kernel=kernel, tol=1e-8).fit(given, y),
+        dense.decision_function(X.toarray()),
+    )
+    assert_allclose(model.decision_function(given), expected, atol=1e-5)
+    assert_allclose(model.decision_function(X.toarray()), expected, atol=1e-5)
+    assert_allclose(dense.decision_function(given), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_linear_svc_has_scikit_learns_objective(penalty, loss):
+    X, y = noisy_plane(100, 6)
+    model, p = LinearSVC(penalty, loss, C=0.3).fit(X, y), np.inf if penalty == "l1" else 2
+    factor = 2 if penalty == "l1" else 1
+    *_, optimum = convex_solution(X, y, 0.3 / factor, p, loss != "hinge")
+    reached = objective(X, y, model.coef_[0], model.intercept_[0], 0.3 / factor, p, loss != "hinge")
+    assert_allclose([reached, model.objective_[0] / factor], optimum, rtol=2e-6)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_linear_svc_matches_liblinear_without_an_intercept(penalty):
+    X, y = blobs(4, 30, 2)
+    theirs = svm.LinearSVC(penalty, fit_intercept=False, tol=1e-10, max_iter=10**5).fit(X, y)
+    ours = LinearSVC(penalty, fit_intercept=False, tol=1e-6).fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+    assert_array_equal(ours.sparsify().predict(X), theirs.predict(X))
+
+
+def test_linear_svc_refuses_by_name():
+    with pytest.raises(ValueError, match=r"multi_class.*crammer_singer.*SVC"):
+        LinearSVC(multi_class="crammer_singer").fit(*blobs(3, 5, 1))
+
+
+@pytest.mark.parametrize(
+    "model", [LinearSVC("l1", C=0.03), SVC(kernel="linear", p=np.inf, C=0.015)]
+)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_unused_features_are_exactly_zero(model, form):
+    X, y = noisy_plane(300, 300, noise=0.1)
+    used = np.flatnonzero(model.fit(form(X), y).coef_)
+    assert {0, 1, 2} <= set(used) and len(used) < 30
+    assert_array_equal(SelectFromModel(model, threshold=1e-300).fit(X, y).get_support(True), used)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+def test_sparse_input_is_never_made_dense(p):
+    X = sparse.random_array((300, 30_000), density=1e-3, format="csr", rng=0)
+    peak = peak_bytes(lambda: SVC(kernel="linear", p=p).fit(X, np.arange(300) % 2))
+    assert peak < 300 * 30_000 * 8 / 5
+
+
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC(), SVC(cache_size=5)], ids=str)
+def test_float32_input_gets_no_float64_copy(model):
+    X, y = noisy_plane(20_000, 200, noise=0)
+    X = (X * 0.1 + y[:, None]).astype(np.float32)
+    assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.nbytes
