@@ -18,7 +18,7 @@ def _is_plain(X: Any) -> bool:
         and X.dtype in (np.float64, np.float32)
         and X.flags.c_contiguous
         and X.size > 0
-        and np.vdot(X, X) < LARGEST_VALUE
+        and float(np.vdot(X, X)) < LARGEST_VALUE
     )
 
 
@@ -71,6 +71,9 @@ def encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
             ) from None
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 2**12:
+        seen = np.bincount(y.astype(np.int64, copy=False)) > 0
+        return np.flatnonzero(seen).astype(y.dtype), (seen.cumsum() - 1).take(y)
     classes = np.unique(y)
     return classes, np.searchsorted(classes, y)
 

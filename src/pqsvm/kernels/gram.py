@@ -11,6 +11,7 @@ from pqsvm.kernels.formulas import Formula
 from pqsvm.threads import Workers
 
 NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
+DEAR = 200  # beyond this many, a row is worth keeping even if it may not be needed again
 SOURCE_VALUES = 2**21  # entries of X that are prepared as sources at once
 
 
@@ -25,10 +26,16 @@ class Gram:
             self.matrix = read_only(X)
         self.is_dense = isinstance(kernel, Formula) and isinstance(X, np.ndarray)
         self.is_narrow = self.is_dense and X.shape[1] <= NARROW
+        self.is_dear = not self.is_dense or X.shape[1] > DEAR
 
     @property
     def fits(self) -> bool:
         return self.n_rows**2 <= 0.8 * self.budget
+
+    @property
+    def is_on_hand(self) -> bool:
+        """Whether single rows of the kernel are cheap."""
+        return self.is_narrow or self.matrix is not None
 
     def store(self, workers: Workers) -> None:
         """Compute every value once, for all machines, folds and settings."""
@@ -36,27 +43,37 @@ class Gram:
             self.matrix = self.block(np.arange(self.n_rows), workers)
             self.budget -= self.matrix.size
 
-    def block(self, rows: np.ndarray, workers: Workers) -> np.ndarray:
+    def block(
+        self, rows: np.ndarray, workers: Workers, out: np.ndarray | None = None
+    ) -> np.ndarray:
         if self.matrix is not None:
             return read_only(self.matrix[rows].take(rows, axis=1))
         basis = basis_of(self.kernel, self.X, rows)
         if not isinstance(basis, DenseBasis):
-            return read_only(basis.block(self.X, rows, workers))
+            return read_only(basis.block(self.X, rows, workers, out))
         n = len(rows)
-        out, height = np.empty((n, n)), 64 if n <= 1024 else 256
+        block, height = np.empty((n, n)) if out is None else out, 80 if n <= 1024 else 256
 
         def upper_band(low: int) -> None:
             high = min(low + height, n)
-            basis.fill(self.X, rows[low:high], out[low:high], low)
-            tiles.mirror(out, low, high)
+            basis.fill(self.X, rows[low:high], block[low:high], low)
+            tiles.mirror(block, low, high)
 
         workers.map(upper_band, range(0, n, height), basis.work(n) / 2)
-        return read_only(out)
+        return read_only(block)
 
     def product(
-        self, rows: np.ndarray, sources: np.ndarray, factors: np.ndarray, workers: Workers
+        self,
+        rows: np.ndarray,
+        sources: np.ndarray,
+        factors: np.ndarray,
+        workers: Workers,
+        again: Any = None,
     ) -> np.ndarray:
-        """Σ_j factors[j] k(row, sources[j]) for each of `rows`."""
+        """Σ_j factors[j] k(row, sources[j]) for each of `rows`.
+
+        `again` marks the sources that are likely to be asked for again, for a cache's sake.
+        """
         if self.matrix is not None:
             return _stored_sum(self.matrix, sources, factors, workers)[rows]
         total = np.zeros(len(rows))
@@ -99,28 +116,35 @@ class RowCache:
         self.clock = 0
 
     def product(
-        self, rows: np.ndarray, sources: np.ndarray, factors: np.ndarray, workers: Workers
+        self,
+        rows: np.ndarray,
+        sources: np.ndarray,
+        factors: np.ndarray,
+        workers: Workers,
+        again: np.ndarray,
     ) -> np.ndarray:
-        held = self.slot_of[sources] >= 0
-        total = self._sum(sources[held], factors[held], workers)
-        sources, factors = sources[~held], factors[~held]
-        step = min(len(self.owner), 1024)
-        if 2 * len(rows) < len(self.rows) and self.owner.min() >= 0:
-            # With no room left, a whole row is not worth computing for a few of its values.
-            return total[self.place[rows]] + self.gram.product(rows, sources, factors, workers)
-        for low in range(0, len(sources), step):
-            self._load(sources[low : low + step], workers)
-            total += self._sum(sources[low : low + step], factors[low : low + step], workers)
-        return total[self.place[rows]]
-
-    def _sum(self, sources: np.ndarray, factors: np.ndarray, workers: Workers) -> np.ndarray:
+        wanted = (self.slot_of[sources] < 0) & (again | self.gram.is_dear)
         self.clock += 1
+        self.last_use[self.slot_of[sources[self.slot_of[sources] >= 0]]] = self.clock
+        # Rows in recent use stay: cycling more rows than fit through the cache would never hit.
+        # And a whole row is not worth evicting another for, when few of its values are asked for.
+        stale = self.clock - (4 if 2 * len(rows) > len(self.rows) else self.clock - 1)
+        spare = np.flatnonzero(self.last_use < max(stale, 1))
+        new = sources[wanted][: len(spare)]
+        if len(new):
+            self._load(
+                new, spare[np.argsort(self.last_use[spare], kind="stable")[: len(new)]], workers
+            )
         slots = self.slot_of[sources]
-        self.last_use[slots] = self.clock
-        return _stored_sum(read_only(self.values), slots, factors, workers)
+        held = slots >= 0
+        total = self.gram.product(rows, sources[~held], factors[~held], workers)
+        if held.any():
+            stored = _stored_sum(read_only(self.values), slots[held], factors[held], workers)
+            total += stored[self.place[rows]]
+        return total
 
-    def _load(self, sources: np.ndarray, workers: Workers) -> None:
-        slots = np.argsort(self.last_use, kind="stable")[: len(sources)]
+    def _load(self, sources: np.ndarray, slots: np.ndarray, workers: Workers) -> None:
+        self.last_use[slots] = self.clock
         evicted = self.owner[slots]
         self.slot_of[evicted[evicted >= 0]] = -1
         self.owner[slots], self.slot_of[sources] = sources, slots

@@ -66,24 +66,38 @@ def prepare(X: Any, rows: np.ndarray, centre: np.ndarray, columns: Any, norms: A
 
 
 @inner
+def _next_feature(point: Any, j: int, skip_zeros: bool) -> int:
+    while skip_zeros and j < len(point) and point[j] == 0:
+        j += 1
+    return j
+
+
+@inner
 def _combine(laplacian: bool, point: Any, columns: Any, stride: int, out: Any) -> None:
     """One point's inner products or ℓ1 distances, four features to a pass."""
     fill(out, 0.0)
-    whole = len(point) - len(point) % 4
-    for j in range(0, whole, 4):
-        a, b, c, d = point[j], point[j + 1], point[j + 2], point[j + 3]
-        p, q = columns[j * stride :], columns[(j + 1) * stride :]
-        r, s = columns[(j + 2) * stride :], columns[(j + 3) * stride :]
+    d, last = len(point), -1
+    while True:
+        j0 = _next_feature(point, last + 1, not laplacian)
+        j1 = _next_feature(point, j0 + 1, not laplacian)
+        j2 = _next_feature(point, j1 + 1, not laplacian)
+        last = _next_feature(point, j2 + 1, not laplacian)
+        if last >= d:
+            break
+        a, b, c, e = point[j0], point[j1], point[j2], point[last]
+        p, q = columns[j0 * stride :], columns[j1 * stride :]
+        r, s = columns[j2 * stride :], columns[last * stride :]
         if laplacian:
             for k in range(len(out)):
-                out[k] += abs(a - p[k]) + abs(b - q[k]) + abs(c - r[k]) + abs(d - s[k])
+                out[k] += abs(a - p[k]) + abs(b - q[k]) + abs(c - r[k]) + abs(e - s[k])
         else:
             for k in range(len(out)):
-                out[k] += a * p[k] + b * q[k] + c * r[k] + d * s[k]
-    for j in range(whole, len(point)):
-        a, p = point[j], columns[j * stride :]
-        for k in range(len(out)):
-            out[k] += abs(a - p[k]) if laplacian else a * p[k]
+                out[k] += a * p[k] + b * q[k] + c * r[k] + e * s[k]
+    for j in (j0, j1, j2):
+        if j < d:
+            a, p = point[j], columns[j * stride :]
+            for k in range(len(out)):
+                out[k] += abs(a - p[k]) if laplacian else a * p[k]
 
 
 @inner
@@ -100,7 +114,11 @@ def tile(
     """Kernel values of the flat row-major `points` against the sources that have `norms`."""
     height, width = len(point_norms), len(norms)
     d = len(points) // height
-    by_hand = formula.kind == LAPLACIAN or height == 1
+    used = 0
+    for j in range(len(points)):
+        used += points[j] != 0
+    # One-hot columns are mostly zero once centred on their median, and cheaper without BLAS.
+    by_hand = formula.kind == LAPLACIAN or height == 1 or 5 * used < len(points)
     if not by_hand:
         gemm(
             (PLAIN, PLAIN, width, height, d, 1.0, columns, stride, points, d, 0.0, out, out_stride)

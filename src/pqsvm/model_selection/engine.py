@@ -124,6 +124,9 @@ class Answers:
             for f in families
         )
         roomy = roomy and not any(callable(family.recipe.kernel) for family in families)
+        # Very short fits are mostly Python, which threads only slow down.
+        longest_path = max((len(v.costs) for f in families for v in f.variants.values()), default=0)
+        roomy = roomy and n * longest_path >= 600
         work = max(len(tasks) * n * 1e3, WORTH_WATCHING * (n > 1000)) * roomy
         # The first fold's solutions start the others.
         lead = len(families) if len(folds) >= LEAST_FOLDS_TO_SEED else 0

@@ -45,7 +45,7 @@ def rescore_left_out(
         gram = trainer.gram
         if gram.fits and not gram.is_narrow:
             gram.store(trainer.workers)
-        if gram.matrix is not None or gram.is_narrow:
+        if gram.is_on_hand:
             _refit_in_solver(trainer, problems, solutions, costs, wanted, scores)
             return
     for c in range(len(costs)):

@@ -11,6 +11,7 @@ from pqsvm.kernels.gram import Gram
 from pqsvm.solvers.batch import ITERATION_LIMIT, ITERATIONS, SOLVED, STALLED, Settings
 from pqsvm.solvers.kernel.paths import (
     Supply,
+    Workspace,
     certify_table,
     rank_table,
     set_table_cost,
@@ -23,29 +24,38 @@ BETA, GRADIENT, LOW, HIGH, RIDGE, DIAGONAL = range(6)
 
 LEAST_SET, LARGEST_SET = 512, 3072
 MOST_IDLE_ROUNDS = 300
-TUNE = [0.1, 0.1, 512, 1.5]
 
 _NO_DOUBLE = read_only(np.empty((0, 0)))
 _NO_SINGLE = read_only(np.empty((0, 0), np.float32))
 
 
-def supply_of(gram: Gram, rows: np.ndarray, workers: Workers) -> tuple[Supply, np.ndarray]:
-    """Return a source of kernel values among `rows`, and what it calls those rows."""
+def workspace_for(gram: Gram, n: int, budget: float) -> Workspace:
+    n_columns = gram.X.shape[1] if gram.is_narrow else 0
+    return workspace(n, n_columns, budget if gram.is_on_hand else n * n)
+
+
+def supply_of(gram: Gram, rows: np.ndarray, space: Workspace, workers: Workers) -> Supply:
+    """A source of kernel values among `rows`. Dear ones are put on the workspace's shelf now."""
     formula = gram.kernel if isinstance(gram.kernel, Formula) else Formula(RBF, 0.0, 0.0, 0)
     if gram.matrix is not None:
-        return Supply(gram.matrix, formula, _NO_DOUBLE, _NO_SINGLE, np.empty(0)), rows
+        return Supply(gram.matrix, formula, _NO_DOUBLE, _NO_SINGLE, np.empty(0))
     if not gram.is_narrow:
-        block = gram.block(rows, workers)
-        return Supply(block, formula, _NO_DOUBLE, _NO_SINGLE, np.empty(0)), np.arange(len(rows))
+        gram.block(rows, workers, space.values[: len(rows) ** 2].reshape(len(rows), len(rows)))
+        return Supply(_NO_DOUBLE, formula, _NO_DOUBLE, _NO_SINGLE, np.empty(0))
     X, centre = read_only(gram.X), centre_of(formula, gram.X, rows)
     if X.dtype == np.float32:
-        return Supply(_NO_DOUBLE, formula, _NO_DOUBLE, X, centre), rows
-    return Supply(_NO_DOUBLE, formula, X, _NO_SINGLE, centre), rows
+        return Supply(_NO_DOUBLE, formula, _NO_DOUBLE, X, centre)
+    return Supply(_NO_DOUBLE, formula, X, _NO_SINGLE, centre)
 
 
 class Products(Protocol):
     def product(
-        self, rows: np.ndarray, sources: np.ndarray, factors: np.ndarray, workers: Workers
+        self,
+        rows: np.ndarray,
+        sources: np.ndarray,
+        factors: np.ndarray,
+        workers: Workers,
+        again: np.ndarray,
     ) -> np.ndarray: ...
 
 
@@ -57,10 +67,12 @@ class Decomposition:
     ) -> None:
         self.gram, self.products, self.settings, self.workers = gram, products, settings, workers
         self.largest_set = int(min(LARGEST_SET, max(LEAST_SET, (0.4 * gram.budget) ** 0.5)))
-        n_columns = gram.X.shape[1] if gram.is_narrow else 0
-        self.space = workspace(self.largest_set, n_columns, budget)
+        # Where the set's own kernel block is dear, a small set wastes less of it.
+        self.first_set = 1024 if gram.is_on_hand else 512
+        self.space = workspace_for(gram, self.largest_set, budget)
         self.indefinite = isinstance(gram.kernel, Formula) and gram.kernel.kind == SIGMOID
         self.steps, self.status = 0, SOLVED
+        self.draws = np.random.default_rng(0)
 
     def solve_path(
         self,
@@ -72,7 +84,7 @@ class Decomposition:
     ) -> None:
         table = np.zeros((6, len(rows)))
         table[BETA], table[GRADIENT] = duals[0], np.sign(weights)
-        self._shift(table, rows, slice(None), rows, table[BETA])
+        self._shift(table, rows, slice(None), rows, table[BETA], np.zeros(len(rows), bool))
         for C, out, report in zip(costs.tolist(), duals, reports, strict=True):
             target = set_table_cost(table, weights, C, self.settings)
             self.steps, self.status = 0, SOLVED
@@ -91,11 +103,12 @@ class Decomposition:
         targets: np.ndarray | slice,
         sources: np.ndarray,
         change: np.ndarray,
+        again: np.ndarray,
     ) -> None:
         moved = np.flatnonzero(change)
         if len(moved):
             table[GRADIENT, targets] -= self.products.product(
-                rows[targets], sources[moved], change[moved], self.workers
+                rows[targets], sources[moved], change[moved], self.workers, again[moved]
             )
 
     def _descend(self, table: np.ndarray, rows: np.ndarray, target: float) -> None:
@@ -114,60 +127,67 @@ class Decomposition:
                 return
             chosen = np.flatnonzero(urgency > -np.inf)
             free = (table[BETA] > table[LOW]) & (table[BETA] < table[HIGH])
-            size = int(TUNE[2] + TUNE[3] * np.count_nonzero(free))
+            size = self.first_set + int(1.3 * np.count_nonzero(free))
             size = min(size * (1 + idle // 20), self.largest_set)
+            near = int(2.5 * max(size, np.count_nonzero(urgency > 0)))
+            if near < min(len(chosen), n // 3):
+                urgency[free] = np.inf
+                chosen = np.sort(np.argpartition(urgency, -near)[-near:])
             is_level = size < len(chosen) < n // 2
             if len(chosen) > size and not is_level:
-                chosen = self._most_urgent(table, urgency, free, chosen, size)
+                chosen = self._most_urgent(table, urgency, free, size)
             part, sources = np.take(table, chosen, axis=1), rows[chosen]
             if is_level:
-                self._descend(part, sources, max(target, TUNE[0] * excess))
+                self._descend(part, sources, max(target, 0.05 * excess))
             else:
-                self._solve_set(part, sources, max(0.9 * target, TUNE[1] * excess))
+                self._solve_set(part, sources, max(0.9 * target, 0.15 * excess))
             change = part[BETA] - table[BETA, chosen]
             if self.status == SOLVED and not change.any():
                 self.status = STALLED
             others = np.ones(n, bool)
             others[chosen] = False
             if len(chosen) < n:
-                self._shift(table, rows, np.flatnonzero(others), sources, change)
+                again = (part[BETA] > part[LOW]) & (part[BETA] < part[HIGH])
+                self._shift(table, rows, np.flatnonzero(others), sources, change, again)
             for field in (BETA, GRADIENT, DIAGONAL):
                 table[field, chosen] = part[field]
 
     def _most_urgent(
-        self,
-        table: np.ndarray,
-        urgency: np.ndarray,
-        free: np.ndarray,
-        candidates: np.ndarray,
-        size: int,
+        self, table: np.ndarray, urgency: np.ndarray, free: np.ndarray, size: int
     ) -> np.ndarray:
-        """The free variables if they fit, and the worst of those that must rise and must fall."""
-        kept = candidates[:0]
-        if np.count_nonzero(free) < 0.8 * size:
-            kept, candidates = np.flatnonzero(free), candidates[~free[candidates]]
-        beta, gradient = table[BETA, candidates], table[GRADIENT, candidates]
-        # Among equals (at the start, all), prefer an even spread over the rows.
-        gradient += 1e-13 * (candidates * 0.6180339887 % 1.0)
-        picks, half = [kept], (size - len(kept)) // 2
-        for sign, able in (
-            (-1, beta < table[HIGH, candidates]),
-            (1, beta > table[LOW, candidates]),
-        ):
-            side = candidates[able]
-            if len(side) > half:
-                side = side[np.argpartition(sign * gradient[able], half)[:half]]
+        """The free variables if they fit, and a draw from those that must rise and must fall.
+
+        The worst violators lie together, and a few of them settle the rest. Filling half of the
+        set at random gets many more variables moved in each round.
+        """
+        kept = np.flatnonzero(free)
+        if len(kept) < 0.8 * size:
+            urgency[kept] = -np.inf
+        else:
+            kept = kept[:0]
+        candidates = np.flatnonzero(urgency > -np.inf)
+        rises = table[BETA].take(candidates) < table[HIGH].take(candidates)
+        sides = [candidates[rises], candidates[~rises]]
+        picks, room = [kept], size - len(kept)
+        for side, other in (sides, sides[::-1]):
+            count = max(room // 2, room - len(other))
+            if len(side) > count:
+                keys = urgency[side]
+                worst = keys.argmax()
+                keys[worst] = np.inf
+                keys[self.draws.integers(len(side), size=int(0.45 * count))] = 1e300
+                side = side[np.argpartition(keys, -count)[-count:]]
             picks.append(side)
-        return np.unique(np.concatenate(picks))
+        return np.sort(np.concatenate(picks))
 
     def _solve_set(self, part: np.ndarray, rows: np.ndarray, target: float) -> None:
-        supply, names = supply_of(self.gram, rows, self.workers)
+        supply = supply_of(self.gram, rows, self.space, self.workers)
         max_iter = self.settings.max_iter
         # A set is cut short at a size that Ctrl-C can wait for; the next one takes over.
         allowed = 20 * len(rows) if max_iter < 0 else min(20 * len(rows), max_iter - self.steps)
         arguments = self.settings.fit_intercept, not self.indefinite, target, allowed
         (code,) = self.workers.map(
-            lambda _: solve_part(supply, names, part, *arguments, self.space, self.workers.stop),
+            lambda _: solve_part(supply, rows, part, *arguments, self.space, self.workers.stop),
             [None],
             WORTH_WATCHING * (len(rows) > 2048),
         )

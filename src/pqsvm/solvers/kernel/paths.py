@@ -24,7 +24,10 @@ from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, violation
 
 
 class Supply(NamedTuple):
-    """Where kernel values come from: `matrix`, or where that is empty the rows of an X."""
+    """Where kernel values come from: `matrix`, or else the rows of an X.
+
+    With all three empty, the workspace's shelf already holds the whole block.
+    """
 
     matrix: np.ndarray
     formula: Formula
@@ -78,8 +81,10 @@ def _open(supply: Supply, rows: np.ndarray, space: Workspace) -> tuple[Dual, Lin
     for k in range(n):
         if len(supply.matrix):
             dual.diagonal[k] = supply.matrix[rows[k], rows[k]]
-        else:
+        elif d:
             dual.diagonal[k] = self_value(supply.formula, norms[k])
+        else:
+            dual.diagonal[k], lines.shelf.slot_of[k] = space.values[k * n + k], k
     return dual, lines
 
 

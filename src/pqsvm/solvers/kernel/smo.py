@@ -128,11 +128,12 @@ def smo(
             gap = top - g[k] - fall_bar[k]
             gap = gap if gap > 0.0 else 0.0
             bend = own + curvature[k] - 2.0 * first[k]
-            gain = gap * gap / (bend if bend > least else least)
-            best = max(best, (bits_of(gain) & ~INDEX_MASK) | k)
+            # A float's bits are nearly its logarithm, which ranks gap² / bend without dividing.
+            gain = bits_of(gap) - (bits_of(bend if bend > least else least) >> 1)
+            best = max(best, (gain & ~INDEX_MASK) | k)
             widest = max(widest, bits_of(gap))
         j = best & INDEX_MASK
-        if not float_of(widest) > target or best <= INDEX_MASK:
+        if not float_of(widest) > target or best <= 0:
             return steps, indefinite
         second = line(lines, n, j, i)
         bend = own + curvature[j] - 2.0 * first[j]

@@ -4,22 +4,28 @@ import numpy as np
 
 from pqsvm.kernels.gram import Gram, RowCache
 from pqsvm.solvers.batch import Problems, Settings, Solutions
-from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of
-from pqsvm.solvers.kernel.paths import solve_paths, workspace
+from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, workspace_for
+from pqsvm.solvers.kernel.paths import solve_paths
 from pqsvm.threads import WORTH_WATCHING, Workers
 
 LARGEST_WHOLE = 3000  # a problem of up to this many rows is solved in one piece
 LARGEST_STORED_WHOLE = 8192
+LARGEST_CHEAP_STORE = 1500  # a larger matrix takes fresh pages, which cost more than its values
 _NOTHING_LEFT_OUT = np.empty((0, 0))
 
 
 def _worth_storing(gram: Gram, lengths: np.ndarray) -> bool:
     if gram.matrix is not None or not gram.fits:
         return False
-    if gram.is_narrow:
-        # Computing a value takes little longer than fetching one, so it needs many readers.
-        return float(lengths @ lengths) * (0.3 + 0.04 * gram.X.shape[1]) > 8.0 * gram.n_rows**2
-    return bool(lengths.max() <= LARGEST_WHOLE or lengths @ lengths > 2 * gram.n_rows**2)
+    n, readings = gram.n_rows, float(lengths @ lengths)
+    if not gram.is_narrow:
+        # Blocks of their own need no fetching, but share nothing.
+        cheap = n <= LARGEST_CHEAP_STORE or (gram.is_dear and lengths.max() <= LARGEST_CHEAP_STORE)
+        return readings > n * n * (1.0 if cheap else 3.0)
+    # Nanoseconds: about half of each problem's rows are asked for, and are fetched or computed.
+    d = gram.X.shape[1]
+    saved = 0.5 * (60.0 * int(lengths.sum()) + readings * (0.1 + 0.04 * d))
+    return saved > 3e4 + n * n * (0.6 + 0.012 * d + 2.0 * (n > LARGEST_CHEAP_STORE))
 
 
 def solve_kernel(
@@ -35,8 +41,12 @@ def solve_kernel(
     lengths = problems.lengths
     if _worth_storing(gram, lengths):
         gram.store(workers)
-    on_hand = gram.matrix is not None or gram.is_narrow
-    whole = LARGEST_WHOLE if on_hand else min(1024, max(512, int((gram.budget / 4) ** 0.5)))
+    on_hand = gram.is_on_hand
+    whole = (
+        LARGEST_WHOLE
+        if on_hand
+        else min(LARGEST_CHEAP_STORE, max(512, int((gram.budget / 4) ** 0.5)))
+    )
     if len(left_out):
         whole = LARGEST_STORED_WHOLE
     longest = int(lengths.max())
@@ -48,16 +58,12 @@ def solve_kernel(
 
     def solve_whole(span: tuple[int, int]) -> None:
         first, end = span
-        entries = slice(problems.starts[first], problems.starts[end])
-        supply, names = supply_of(
-            gram, problems.rows if on_hand else problems.rows[entries], workers
+        space = workspace_for(gram, int(lengths[first:end].max()), 0.8 * share)
+        supply = supply_of(
+            gram, problems.rows if on_hand else problems.rows[problems.span(first)], space, workers
         )
-        if not on_hand:
-            renamed[entries] = names
-        space = workspace(int(lengths[first:end].max()), len(supply.centre), 0.8 * share)
-        own = Problems(problems.starts, renamed, problems.signed_weights)
         solve_paths(
-            supply, own, first, end, costs, settings, solutions, left_out, space, workers.stop
+            supply, problems, first, end, costs, settings, solutions, left_out, space, workers.stop
         )
         workers.advance(end - first)
 
@@ -72,17 +78,14 @@ def solve_kernel(
         )
         workers.advance(1)
 
-    renamed = problems.rows if on_hand else np.empty_like(problems.rows)
     if on_hand and longest <= whole:
         workers.map(solve_whole, workers.spans(efforts, work), work)
         return
     is_large = lengths > whole
     small = [(k, k + 1) for k in np.flatnonzero(~is_large).tolist()]
     large = np.flatnonzero(is_large).tolist()
-    if not callable(gram.kernel):
-        workers.map(solve_whole, small, work)
-    else:
-        workers.map(solve_whole, small, 0.0)
+    # One machine alone leaves the threads to its block; a user's function stays on this one.
+    workers.map(solve_whole, small, work * (len(small) > 1 and not callable(gram.kernel)))
     if on_hand:
         # Many machines go side by side; a few take turns, each with all the threads.
         side_by_side = len(large) >= 2 * workers.count

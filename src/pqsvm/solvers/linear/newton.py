@@ -207,7 +207,6 @@ def minimise(
     system: System,
     at: Iterate,
     largest_start: float,
-    first_sigma: float,
     coef: np.ndarray,
     dual: np.ndarray,
     report: np.ndarray,
@@ -225,11 +224,16 @@ def minimise(
         if at.spread[j] == 0.0:
             at.spread[j], w[j] = row_length, 0.0
     if largest_start > 0.0:
-        log_weight, sigma = -np.log(largest_start), first_sigma
+        log_weight, sigma = -np.log(largest_start), 300.0 if squared else 4.0
     else:
-        nearly_hard = np.log((0.0025 if squared else 0.02) * row_weight) + power * np.log(
-            row_length
-        )
+        log_length = np.log(row_length)
+        if r <= 2.0:
+            # A few columns in large units do not make the margin hard.
+            typical = np.log(d) / _conjugate(r)
+            for j in range(d):
+                typical += np.log(at.spread[j]) / d
+            log_length = min(log_length, typical + 1.0)
+        nearly_hard = np.log((0.0025 if squared else 0.02) * row_weight) + power * log_length
         log_weight, sigma = max(-np.log((0.03 if squared else 10.0) * C), nearly_hard), 1.0
     cost = 1.0 if largest_start == C else np.exp(np.log(C) + log_weight)
     total_force(rows, 1.0, 1.0, at.force)

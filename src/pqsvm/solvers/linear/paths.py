@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from pqsvm.compiled import copy, dot, entry, fill, inner
-from pqsvm.solvers.batch import INTERCEPT, Problems, Settings, Solutions
+from pqsvm.solvers.batch import INTERCEPT, STALLED, STATUS, Problems, Settings, Solutions
 from pqsvm.solvers.linear.descent import Iterate
 from pqsvm.solvers.linear.direction import BLOCK, FEW_COLUMNS, System
 from pqsvm.solvers.linear.matrix import SPARSE, Design, Matrix, add_rows, column_squares, copy_row
 from pqsvm.solvers.linear.newton import Task, minimise
 from pqsvm.solvers.linear.penalty import Penalty
-from pqsvm.solvers.linear.rows import Rows
+from pqsvm.solvers.linear.rows import Rows, survey
 
 QUEUE = 256
 LARGEST_FACTOR = 4096  # the side of the largest matrix that a thread factors
@@ -76,6 +76,16 @@ def _start_from(rows: Rows, dual: np.ndarray, growth: float, cap: float) -> floa
     return largest
 
 
+@inner
+def _start_from_plane(rows: Rows, x: np.ndarray, C: float, squared: bool) -> float:
+    """As `_start_from`, with the multipliers that the plane's margins call for."""
+    survey(rows, x, squared)
+    for i in range(len(rows.beta)):
+        shortfall = max(1.0 - rows.margin[i], 0.0)
+        rows.beta[i] = 2.0 * shortfall if squared else 1.0 * (shortfall > 0.0)
+    return C
+
+
 @entry
 def solve_paths(
     matrix: Matrix,
@@ -85,15 +95,11 @@ def solve_paths(
     costs: np.ndarray,
     powers: np.ndarray,
     settings: Settings,
-    sharpness: float,
     solutions: Solutions,
     space: Workspace,
     stop: np.ndarray,
 ) -> None:
-    """Solve problems `first` to `end`, each from what `solutions` holds for the first cost.
-
-    `sharpness` is the σ that a warm start begins with: the nearer the start, the larger.
-    """
+    """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
     vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space
     d = matrix.n_columns
     design = Design(matrix, vectors[0][:d], 1.0 if settings.fit_intercept else 0.0)
@@ -151,8 +157,6 @@ def solve_paths(
         copy(at.spread, vectors[18])
         largest = 0.0
         for c in range(len(costs)):
-            for j in range(d + 1):
-                at.spread[j] = math.sqrt(vectors[18, j] / (positive + negative))
             source = max(c - 1, 0)
             previous = solutions.dual[source][low:high]
             cap = np.inf if settings.squared else costs[c]
@@ -164,15 +168,18 @@ def solve_paths(
             copy(solutions.coef[source, k], at.x)
             bias = solutions.report[source, k, INTERCEPT] + dot(design.centre, at.x)
             at.x[d] = design.unit * bias
-            minimise(
-                Task(costs[c], powers[k], n, positive, negative, settings),
-                rows,
-                penalty,
-                system,
-                at,
-                largest,
-                sharpness,
-                solutions.coef[c, k],
-                solutions.dual[c][low:high],
-                solutions.report[c, k],
-            )
+            if largest == 0.0 and c == 0 and costs[0] < np.inf and dot(at.x[:d], at.x) > 0.0:
+                largest = _start_from_plane(rows, at.x, costs[0], settings.squared)
+            task = Task(costs[c], powers[k], n, positive, negative, settings)
+            coef, dual = solutions.coef[c, k], solutions.dual[c][low:high]
+            report = solutions.report[c, k]
+            while True:
+                for j in range(d + 1):
+                    at.spread[j] = math.sqrt(vectors[18, j] / (positive + negative))
+                minimise(task, rows, penalty, system, at, largest, coef, dual, report)
+                if largest == 0.0 or report[STATUS] != STALLED:
+                    break
+                # A start can mislead, and must never be the reason for a worse answer.
+                largest = 0.0
+                fill(rows.beta, 0.0)
+                fill(at.x, 0.0)

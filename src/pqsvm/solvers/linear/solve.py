@@ -25,7 +25,7 @@ from pqsvm.solvers.linear.paths import LARGEST_FACTOR, solve_paths, workspace
 from pqsvm.solvers.linear.primal_descent import Columns, columns_of, descend_primal
 from pqsvm.threads import Workers
 
-SHARPNESS = [3.0]
+SAMPLE_STEP = 16
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
 
 Route = Callable[[Problems, float, Solutions], None]  # one problem at one C, solved in place
@@ -50,10 +50,15 @@ def solve_linear(
     solver = _Solver(X, settings, workers)
     lengths, d = problems.lengths, X.shape[1]
     efforts = (lengths * (8.0 * d + 100.0) + d * np.minimum(lengths, d) ** 2 + 5e3) * len(costs)
-    work = float(efforts.sum())
+    work, longest = float(efforts.sum()), lengths.max()
 
     def solve_run(span: tuple[int, int]) -> None:
         first, end = span
+        if longest >= solver.many_rows and costs[0] < np.inf:
+            for k in range(first, end):
+                solver.start_from_sample(
+                    problems.run(k, k + 1), costs[0], powers[k], solutions.run(problems, k, k + 1)
+                )
         routes = (
             [solver.route(lengths[k], powers[k], costs) for k in range(first, end)]
             if d > 32
@@ -96,6 +101,34 @@ def _follow(route: Route, problem: Problems, costs: np.ndarray, solutions: Solut
 class _Solver:
     def __init__(self, X: Any, settings: Settings, workers: Workers) -> None:
         self.X, self.matrix, self.settings, self.workers = X, as_matrix(X), settings, workers
+        # From here a start from a sample pays: early for the smooth loss, late for the hinge.
+        d = X.shape[1]
+        self.many_rows = SAMPLE_STEP * (max(250, 4 * d) if settings.squared else max(4000, 30 * d))
+        self._factored: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def start_from_sample(
+        self, problem: Problems, C: float, r: float, solutions: Solutions
+    ) -> None:
+        """Give a cold problem with many rows the plane of a rough fit on a sample of them."""
+        signed = problem.signed_weights
+        if len(signed) < self.many_rows or self.settings.max_iter >= 0 or solutions.dual[0].any():
+            return
+        if self.route(len(signed), r, np.array([C])) is not None:
+            return
+        # A small class is kept whole, and each class keeps its total weight.
+        sides = np.flatnonzero(signed > 0), np.flatnonzero(signed < 0)
+        picks = [side[:: min(SAMPLE_STEP, 1 + len(side) // 256)] for side in sides]
+        weights = [
+            signed[pick] * (len(side) / len(pick)) for side, pick in zip(sides, picks, strict=True)
+        ]
+        sample = Problems.single(problem.rows[np.concatenate(picks)], np.concatenate(weights))
+        found = Solutions.zeros(sample, 1, self.X.shape[1])
+        rough = _Solver(self.X, self.settings._replace(tol=0.1), self.workers)
+        rough.start_from_sample(sample, C, r, found)
+        rough.newton(sample, 0, 1, np.array([C]), np.array([r]), found)
+        # A sample that its plane separates says little about where the multipliers will be.
+        if np.count_nonzero(found.dual) > 3 * self.X.shape[1]:
+            solutions.coef[0], solutions.report[0] = found.coef[0], found.report[0]
 
     def newton(
         self,
@@ -115,7 +148,6 @@ class _Solver:
             costs,
             powers,
             self.settings,
-            SHARPNESS[0],
             solutions,
             space,
             self.workers.stop,
@@ -208,14 +240,18 @@ class _Solver:
         step = max(256, 2**19 // len(rows))
         origin = self.X[rows[0]].astype(np.float64) * self.settings.fit_intercept
         blocks = [slice(low, low + step) for low in range(0, d, step)]
-        gram = np.zeros((len(rows), len(rows)))
-        for block in blocks:
-            centred = self.X[rows, block] - origin[block]
-            gram += centred @ centred.T
-        factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)
-        steps = 0.0
+        factored = self._factored
+        if factored is None or not np.array_equal(factored[0], rows):
+            gram = np.zeros((len(rows), len(rows)))
+            for block in blocks:
+                centred = self.X[rows, block] - origin[block]
+                gram += centred @ centred.T
+            factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)
+            factored = self._factored = rows, np.tril(factor[:, :rank]), pivots
+        _, factor, pivots = factored
+        steps, rank = 0.0, factor.shape[1]
         if rank:
-            factor, features = np.tril(factor[:, :rank]), np.empty((len(rows), rank))
+            features = np.empty((len(rows), rank))
             features[pivots - 1] = factor
             state.report[0, 0, INTERCEPT] += origin @ state.coef[0, 0]
             coef = self._on_other_features(
