@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/pqsvm fit iris --target class -o $(VENV)/iris.pqsvm
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

@@ -153,11 +153,13 @@ def _selection(call, data, piped, **parameters):
 
     def contender(name, module, model, **extra):
         model = make_pipeline(StandardScaler(), model) if piped else model
-        return Contender(
-            name,
-            lambda: lambda: call(module, model, *data[:2], **extra),
-            lambda accuracy: {"accuracy": accuracy},
-        )
+
+        def prepare():
+            # Starting scikit-learn's worker processes is not timed.
+            module.cross_val_score(model, data[0][:60], np.arange(60) % 2, cv=8, **extra)
+            return lambda: call(module, model, *data[:2], **extra)
+
+        return Contender(name, prepare, lambda accuracy: {"accuracy": accuracy})
 
     ours = contender("pqsvm", pqsvm.model_selection, pqsvm.SVC(**parameters))
     return ours, [contender("LIBSVM", model_selection, libsvm(**parameters), n_jobs=2)]

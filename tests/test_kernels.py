@@ -33,7 +33,6 @@ def violation(model, K, y, C):
         {"kernel": laplacian_kernel},
         {"decision_function_shape": "ovo", "break_ties": False},
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("name", ["thyroid", "glass"])
 def test_scores_match_libsvm(name, parameters):

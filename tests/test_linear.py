@@ -79,9 +79,10 @@ def test_hard_margin_by_hand(p):
 def test_hard_margin_has_the_least_norm(p):
     X, y = (part[2:] for part in noisy_plane(60, 4, noise=0))
     model = linear(C=np.inf, p=p).fit(X, y)
-    *_, least = convex_solution(X, y, np.inf, p)
+    # Clarabel cannot take r = 1001, but in four dimensions that norm is within 0.14% of r = ∞.
+    *_, least = convex_solution(X, y, np.inf, 1 if p == 1.001 else p)
     assert ((2 * y - 1) * model.decision_function(X)).min() >= 1
-    assert model.objective_[0] == pytest.approx(least, rel=1e-5)
+    assert model.objective_[0] == pytest.approx(least, rel=1.4e-3 if p == 1.001 else 1e-5)
 
 
 @pytest.mark.parametrize("p", [1, 1.001, 2, 3, np.inf])

@@ -19,7 +19,7 @@ _HOMES = {
     "load": "pqsvm.io.model_file",
     "save": "pqsvm.io.model_file",
 }
-_SUBMODULES = ("datasets", "metrics", "model_selection", "plot")
+_SUBMODULES = ("datasets", "metrics", "model_selection", "onnx", "plot")
 
 
 def __getattr__(name: str) -> Any:

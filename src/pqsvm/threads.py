@@ -41,6 +41,12 @@ def thread_count(n_jobs: int | None) -> int:
     return _cores()
 
 
+def _set_threads(library: Any, count: int) -> None:
+    # Recent threadpoolctl ignores every thread but the first to call it. Fits start and end on any
+    # thread, under our own lock, and an ignored call could leave the user's BLAS on one thread.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
 class _SerialBlas:
     """Holds BLAS to one thread while any fit runs, so results do not depend on thread counts."""
 
@@ -60,7 +66,7 @@ class _SerialBlas:
             if self.holders == 0:
                 self.previous = [library.get_num_threads() for library in self.libraries]
                 for library in self.libraries:
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             self.holders += 1
 
     def release(self) -> None:
@@ -68,7 +74,7 @@ class _SerialBlas:
             self.holders -= 1
             if self.holders == 0:
                 for library, count in zip(self.libraries or (), self.previous, strict=True):
-                    library.set_num_threads(count)
+                    _set_threads(library, count)
 
 
 _BLAS = _SerialBlas()

@@ -152,6 +152,17 @@ def show(model: ModelFile, as_json: AsJson = False, report: Report = None) -> No
 
 
 @app.command()
+def export(
+    model: ModelFile,
+    onnx: Annotated[Path, typer.Option("--onnx", metavar="FILE", help="Where to write it.")],
+) -> None:
+    """Write a saved model, with its preprocessing, for any ONNX runtime."""
+    from pqsvm.cli.applying import run_export
+
+    run_export(model, onnx)
+
+
+@app.command()
 def reproduce(
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the figures as CSV.")

@@ -8,6 +8,7 @@ from pqsvm.cli.inputs import locate, open_table
 from pqsvm.cli.options import Reading, Texts
 from pqsvm.cli.parsing import items
 from pqsvm.io.csv_output import csv_text
+from pqsvm.io.extras import require
 from pqsvm.io.model_file import load
 from pqsvm.io.outputs import atomic_write, check_outputs
 from pqsvm.io.text import counted
@@ -68,3 +69,16 @@ def run_show(model_file: Path, as_json: bool, report: Path | None) -> None:
         pictures = page.weight_pictures(model if hasattr(model, "schema") else machine_of(model))
         page.write_page(report, f"The model {model_file.name}", blocks, pictures)
     print_result(records.to_json(facts) if as_json else blocks)
+
+
+@guarded()
+def run_export(model_file: Path, output: Path) -> None:
+    """Write a saved model as ONNX."""
+    check_outputs([output], [model_file])
+    require("onnx", "onnx")
+    from pqsvm.io.onnx_graph import to_onnx
+
+    exported = to_onnx(load(model_file))
+    with atomic_write(output) as stream:
+        stream.write(exported.SerializeToString())
+    notify(f"Wrote {output}, with {counted(len(exported.graph.input), 'input')}.")

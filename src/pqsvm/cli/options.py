@@ -97,6 +97,9 @@ class Estimating:
         Text, _estimate("--group-rule", "RULE", "Also judge whole groups: any or majority.")
     ] = None
     seed: Annotated[int, _estimate("--seed", "N", "The seed of all random choices.", min=0)] = 0
+    scheduler: Annotated[
+        Text, _estimate("--scheduler", "ADDRESS", "Spread the fits over this Dask cluster.")
+    ] = None
 
 
 @dataclass

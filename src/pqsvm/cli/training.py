@@ -1,13 +1,18 @@
 """The commands that train: fit, evaluate and compare."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import joblib
 
 from pqsvm import datasets
 from pqsvm.cli.guard import guarded
 from pqsvm.cli.inputs import locate, open_table
 from pqsvm.cli.options import BASELINES, SCALINGS, Columns, Estimating, Reading, Settings, Texts
 from pqsvm.cli.parsing import choice, choices, items, search_space
+from pqsvm.io.extras import require
 from pqsvm.io.model_file import save
 from pqsvm.io.outputs import check_outputs
 from pqsvm.io.table import Table
@@ -36,17 +41,29 @@ class Job:
     report: Path | None
 
 
+@contextmanager
+def _on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    client = require("distributed", "dask").Client(address, timeout="10s")
+    with client, joblib.parallel_config(backend="dask"):
+        yield
+
+
 @guarded()
 def run_fit(job: Job, output: Path | None = None, probability: bool = False) -> None:
     """Evaluate a tuned machine, and save its fit of all the rows if there is an `output`."""
     protocol, space = _prepare(job, job.settings, output)
-    evaluation = evaluate(protocol, space, shows_progress())
+    with _on_cluster(job.estimating.scheduler):
+        evaluation = evaluate(protocol, space, shows_progress())
+        if output or job.report:
+            fit = final_fit(evaluation, probability, shows_progress())
     blocks = tables.verdict_blocks(protocol, evaluation.verdicts)
     method = methods.evaluation_method(evaluation)
     record = records.estimate_record(protocol, evaluation.verdicts) | {"method": method}
     pictures = page.verdict_pictures(evaluation.verdicts) if job.report else []
     if output or job.report:
-        fit = final_fit(evaluation, probability, shows_progress())
         record["settings"] = settings = fit.model.about["settings"]
         blocks.append(tables.settings_block(settings, evaluation.n_settings))
         pictures += page.fit_pictures(fit, space.score)
@@ -62,7 +79,8 @@ def run_compare(job: Job, full: bool, baselines: Texts) -> None:
     families = choices("--baselines", baselines or ["all"], ("all", "none", *BASELINES))
     families = [name for name in BASELINES if name in families or "all" in families]
     protocol, space = _prepare(job, _comparison_settings(job.settings, full), for_tests=True)
-    comparison = compare(protocol, space, families, shows_progress())
+    with _on_cluster(job.estimating.scheduler):
+        comparison = compare(protocol, space, families, shows_progress())
     record = records.comparison_record(comparison)
     record["method"] = methods.comparison_method(comparison)
     pictures = _comparison_pictures(comparison) if job.report else []

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from pqsvm.cluster import is_dask
 from pqsvm.estimators.inputs import checked_features, checked_weights, encoded_labels
 from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
@@ -24,6 +26,26 @@ CHUNK_SCORES = 2**21  # machine scores that a prediction holds at once
 
 def row_count(X: Any) -> int:
     return len(X) if isinstance(X, list) else X.shape[0]
+
+
+def _row_like(X: Any) -> Any:
+    """One row of zeros with the columns of a Dask array or data frame."""
+    row = np.zeros((1, X.shape[-1]))
+    return type(X._meta)(row, columns=X.columns) if hasattr(X, "columns") else row
+
+
+def blockwise(method: Callable[[Any, Any], np.ndarray]) -> Callable[..., Any]:
+    """Let a method take Dask input, for which it returns a lazy Dask array."""
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        from pqsvm.distributed.partitions import map_rows
+
+        return map_rows(getattr(self, method.__name__), X, _row_like(X))
+
+    return dispatch
 
 
 class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -50,7 +72,7 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         return None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X (dense or sparse) and their labels y.
+        """Train on the rows of X (dense, sparse or Dask) and their labels y.
 
         A `sample_weight` of k counts a row k times, and zero deletes it. If the fit fails or is
         interrupted, the estimator stays as it was.
@@ -58,12 +80,9 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         recipe, before = self.recipe(), self.__dict__.copy()
         try:
             with Workers(self.n_jobs) as workers:
-                X = self._features(X, reset=True)
-                n = row_count(X)
-                data = labelled(recipe, *encoded_labels(y, n), checked_weights(sample_weight, n))
-                n_machines = data.scheme.code.shape[1]
-                with progress_bar("Training", n_machines, bool(self.verbose)) as workers.advance:
-                    machines = train(recipe, X, data, self._start(recipe, data), workers)
+                with progress_bar("Training", 1.0, bool(self.verbose)) as advance:
+                    workers.advance = advance
+                    X, data, machines = self._train(recipe, X, y, sample_weight, workers)
                     report = machines.solutions.report[0]
                     self.classes_, self._scheme = data.classes, data.scheme
                     self.objective_ = report[:, OBJECTIVE].copy()
@@ -76,6 +95,21 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise
         warn_if_unconverged(report, recipe.settings.max_iter, stacklevel=2)
         return self
+
+    def _train(
+        self, recipe: Recipe, X: Any, y: Any, sample_weight: Any, workers: Workers
+    ) -> tuple[Any, Labelled, Machines]:
+        if is_dask(X):
+            from pqsvm.distributed.fitting import train_on_blocks
+
+            self._features(_row_like(X), reset=True)
+            checks = encoded_labels, checked_weights
+            return train_on_blocks(recipe, X, y, sample_weight, checks, workers)
+        X = self._features(X, reset=True)
+        n, advance = row_count(X), workers.advance
+        data = labelled(recipe, *encoded_labels(y, n), checked_weights(sample_weight, n))
+        workers.advance = lambda machines: advance(machines / len(data.scheme.smaller))
+        return X, data, train(recipe, X, data, self._start(recipe, data), workers)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_scheme" in self.__dict__
@@ -101,11 +135,13 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _decisions(self, scheme: Scheme, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if len(scheme.code) == 2 else scheme.class_scores(scores)
 
+    @blockwise
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes a score for each row, positive for `classes_[1]`; else one a class."""
         self._require_fitted()
         return self._from_scores(X, lambda scores: self._decisions(self._scheme, scores))
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score."""
         self._require_fitted()

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from pqsvm.estimators.base import SupportVectorClassifier, row_count
+from pqsvm.estimators.base import SupportVectorClassifier, blockwise, row_count
 from pqsvm.estimators.inputs import is_object_list
 from pqsvm.estimators.parameters import SVC_RULES, check_parameters, seed_of
 from pqsvm.kernels.basis import take_rows
@@ -187,6 +187,7 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
             class_order=self.class_order,
             decoding=self.decoding,
             break_ties=bool(self.break_ties),
+            probability=self.probability in (True, np.True_),
             class_weight=self.class_weight,
             cache_size=self.cache_size,
             n_landmarks=self.n_landmarks,
@@ -219,7 +220,7 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         return Start(machines, self.support_[vectors], values[slots, vectors], coef, intercept)
 
     def _keep(self, recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> None:
-        trainer, kernel, problems, solutions, side_norms = machines
+        trainer, kernel, problems, solutions, side_norms, n_rows, row_numbers = machines
         scheme, n = data.scheme, row_count(X)
         if isinstance(trainer, LandmarkTrainer):
             order = np.argsort(data.labels[trainer.landmarks], kind="stable")
@@ -232,7 +233,8 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         else:
             code = scheme.code if scheme.is_pairwise else None
             support, self._weights = support_weights(problems, solutions.dual, n, data.labels, code)
-        self.support_ = support.astype(np.int32)
+        numbers = support if row_numbers is None else row_numbers[support]
+        self.support_ = numbers.astype(np.int32 if n_rows < 2**31 else np.int64)
         self.n_support_ = np.bincount(data.labels[support], minlength=len(data.classes)).astype(
             np.int32
         )
@@ -241,13 +243,13 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         report = solutions.report[0]
         self.n_iter_ = report[:, ITERATIONS].astype(np.int32)
         self.fit_status_ = int(report[:, STATUS].any())
-        self.shape_fit_ = getattr(X, "shape", (n,))
+        self.shape_fit_ = (n_rows, *getattr(X, "shape", ())[1:])
         self._coef = solutions.coef[0] if recipe.is_linear else None
         self._expansion = self._calibration = None
         if not recipe.is_linear:
             points = support if kernel is None else self.support_vectors_
             self._expansion = Expansion(kernel, points, self._weights, recipe.settings.tol)
-        if self.probability in (True, np.True_):
+        if recipe.probability:
             self._calibration = calibration(recipe, X, data, machines)
 
     @property
@@ -294,6 +296,7 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         return super()._decisions(scheme, scores)
 
     @available_if(_has_probabilities)
+    @blockwise
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability. The likeliest class is always the one that `predict` gives."""
         self._require_fitted()

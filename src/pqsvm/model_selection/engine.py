@@ -1,13 +1,15 @@
 """Fit every candidate on every fold, and record what it says of the rows that the fold scores."""
 
+import copy
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sklearn
 
+from pqsvm.cluster import cluster_is_active, cluster_size, is_dask, spread
 from pqsvm.estimators.base import row_count
 from pqsvm.estimators.inputs import checked_weights, encoded_labels
 from pqsvm.model_selection.left_out import can_skip_rows, rescore_left_out
@@ -55,7 +57,7 @@ class Answers:
         prefix, last = final_step(estimator)
         if set(fit_params) - {f"{prefix}sample_weight"} or y is None:
             raise NotShareable
-        if sklearn.get_config()["enable_metadata_routing"] or hasattr(X, "dask"):
+        if sklearn.get_config()["enable_metadata_routing"] or is_dask(X):
             raise NotShareable
         self.families = families_of(estimator, candidates)
         self.n_jobs = getattr(last, "n_jobs", None)
@@ -76,19 +78,65 @@ class Answers:
         self._starts: dict[Hashable, Start] = {}
 
     def compute(self, n_jobs: int | None, verbose: int) -> None:
-        total = len(self.families) * self.splits.size
-        with (
-            Workers(self.n_jobs if n_jobs is None else n_jobs) as self._workers,
-            progress_bar("Cross-validating", total, verbose > 0) as self._advance,
-        ):
-            self._features = lru_cache(self._workers.count + 1)(self._fold_features)
-            separate = [family for family in self.families if not self._run_shared(family)]
-            self._run_folds(separate, range(self.splits.size), None)
-        del self._features
+        n_jobs, n_folds = self.n_jobs if n_jobs is None else n_jobs, self.splits.size
+        with progress_bar("Cross-validating", len(self.families) * n_folds, verbose > 0) as advance:
+            if cluster_is_active():
+                self._compute_on_cluster()
+            else:
+                self._compute_here(self.families, range(n_folds), n_jobs, advance)
         max_iter = self.families[0].recipe.settings.max_iter
         warn_if_unconverged(np.concatenate(self._reports), max_iter, stacklevel=4)
 
-    def _run_shared(self, family: Family) -> bool:
+    def _compute_here(
+        self,
+        families: list[Family],
+        folds: range,
+        n_jobs: int | None,
+        advance: Callable[[float], None],
+    ) -> None:
+        with Workers(n_jobs) as self._workers:
+            self._advance = advance
+            self._features = lru_cache(self._workers.count + 1)(self._fold_features)
+            separate = [family for family in families if not self._run_shared(family, folds)]
+            self._run_folds(separate, folds, None)
+        del self._features
+
+    def _compute_on_cluster(self) -> None:
+        """A task is one family on some of the folds; leave-one-out keeps its folds together."""
+        n_folds = self.splits.size
+        pieces = (
+            1
+            if self.splits.leaves_one_out
+            else min(n_folds, -(-2 * cluster_size() // len(self.families)))
+        )
+        tasks = [
+            (family, range(k, n_folds, pieces)) for family in self.families for k in range(pieces)
+        ]
+        parts = spread(Answers._part, ((self, *task) for task in tasks))
+        for (family, folds), (labels, decisions, seconds, reports) in zip(
+            tasks, parts, strict=True
+        ):
+            places = np.concatenate([self.splits.places(fold) for fold in folds])
+            self.labels[np.ix_(family.candidates, places)] = labels[:, places]
+            self.seconds[family.candidates] += seconds
+            self._reports += reports
+            for candidate, values in (decisions or {}).items():
+                assert self.decisions is not None
+                self.decisions.setdefault(candidate, np.empty_like(values))[places] = values[places]
+
+    def _part(self, family: Family, folds: range) -> tuple[Any, ...]:
+        own = copy.copy(self)
+        own.labels, own.seconds = np.empty_like(self.labels), np.zeros_like(self.seconds)
+        own.decisions, own._reports, own._starts = copy.copy(self.decisions), [], {}
+        own._compute_here([family], folds, self.n_jobs, lambda steps: None)
+        return (
+            own.labels[family.candidates],
+            own.decisions,
+            own.seconds[family.candidates],
+            own._reports,
+        )
+
+    def _run_shared(self, family: Family, folds: Sequence[int]) -> bool:
         """Run a family on one kernel for all folds, if no fold changes it and that saves work."""
         recipe, splits = family.recipe, self.splits
         scaled = recipe.gamma == "scale" and isinstance(recipe.kernel, str)
@@ -103,11 +151,14 @@ class Answers:
         trainer = recipe.trainer(kernel, self.matrix, self.sample_weight, self._workers)
         if isinstance(trainer, KernelTrainer) and trainer.gram.fits and not trainer.gram.is_narrow:
             trainer.gram.store(self._workers)
-        folds: Sequence[int] = range(splits.size)
         if splits.leaves_one_out and not recipe.zero_one and recipe.class_weight != "balanced":
             folds = self._leave_one_out(family, trainer)
             self._advance(splits.size - len(folds))
-        elif kernel is not None and trainer.gram.matrix is None:  # type: ignore[attr-defined]
+        elif (
+            isinstance(trainer, KernelTrainer)
+            and kernel is not None
+            and trainer.gram.matrix is None
+        ):
             return False
         self._run_folds([family], folds, trainer)
         return True
@@ -130,12 +181,12 @@ class Answers:
         work = max(len(tasks) * n * 1e3, WORTH_WATCHING * (n > 1000)) * roomy
         # The first fold's solutions start the others.
         lead = len(families) if len(folds) >= LEAST_FOLDS_TO_SEED else 0
-        for batch, leads in ((tasks[:lead], True), (tasks[lead:], False)):
-            self._workers.map(
-                lambda task, leads=leads: self._run_fold(*task, shared, leads),
-                batch,
-                work * (len(batch) > 1),
-            )  # type: ignore[misc]
+        self._workers.map(
+            lambda task: self._run_fold(*task, shared, True), tasks[:lead], work * (lead > 1)
+        )
+        self._workers.map(
+            lambda task: self._run_fold(*task, shared, False), tasks[lead:], work * (len(tasks) > 1)
+        )
 
     def _fold_features(self, steps_key: Hashable, fold: int) -> Features:
         steps = next(family.steps for family in self.families if family.steps_key == steps_key)
@@ -252,8 +303,7 @@ class Answers:
 
     def _book(self, family: Family, folds: int | slice, seconds: float) -> None:
         """Candidates that share work share its time evenly."""
-        candidates = [k for variant in family.variants.values() for k in variant.candidates]
-        self.seconds[candidates, folds] = seconds / len(candidates)
+        self.seconds[family.candidates, folds] = seconds / len(family.candidates)
 
 
 def _costs(group: list[tuple[Variant, Scheme]]) -> np.ndarray:

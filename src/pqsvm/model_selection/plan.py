@@ -46,6 +46,7 @@ class Family:
     steps_key: Hashable
     recipe: Recipe
     variants: dict[Hashable, Variant] = field(default_factory=dict)
+    candidates: list[int] = field(default_factory=list)
 
 
 def _key(value: Any) -> Hashable:
@@ -96,6 +97,7 @@ def families_of(estimator: Any, candidates: Sequence[Mapping[str, Any]]) -> list
         rest = recipe.p, recipe.q, recipe.class_norms, recipe.multiclass, recipe.class_order
         reading = recipe.decoding, recipe.break_ties, vars(model).get("decision_function_shape")
         variant = family.variants.setdefault((*map(_key, rest), *reading), Variant(model, recipe))
+        family.candidates.append(index)
         variant.candidates.append(index)
         variant.costs.append(recipe.C)
     return list(families.values())

@@ -1,9 +1,11 @@
 """One whole training run: from a training set and a recipe to solved machines."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pqsvm.cluster import cluster_is_active, cluster_size, spread
 from pqsvm.kernels.basis import Kernel
 from pqsvm.multiclass.probability import Calibration, calibrate, margin_summaries
 from pqsvm.multiclass.scheme import Scheme
@@ -53,6 +55,26 @@ class Machines(NamedTuple):
     problems: Problems
     solutions: Solutions
     side_norms: np.ndarray
+    n_rows: int
+    row_numbers: np.ndarray | None = None  # in the training set, if X is only some of its rows
+
+
+def _solve_columns(
+    recipe: Recipe,
+    kernel: Kernel,
+    X: Any,
+    weights: np.ndarray,
+    n_jobs: int | None,
+    problems: Problems,
+    smaller: np.ndarray,
+    start: Solutions,
+) -> Solutions:
+    """A cluster worker's part of a fit."""
+    solutions, problems = start.copy(), Problems(*map(np.array, problems))
+    with Workers(n_jobs) as workers:
+        trainer = recipe.trainer(kernel, X, weights, workers)
+        recipe.solve(trainer, X, problems, np.array([recipe.C]), smaller, solutions)
+    return solutions
 
 
 def train(
@@ -65,10 +87,23 @@ def train(
     solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
     if start is not None:
         start.seed(problems, solutions)
-    recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller, solutions)
+    if problems.size > 1 and cluster_is_active():
+        cuts = np.unique(np.linspace(0, problems.size, 2 * cluster_size() + 1).astype(int)).tolist()
+        spans = list(pairwise(cuts))
+        tasks = [
+            (problems.run(*own), scheme.smaller[slice(*own)], solutions.run(problems, *own))
+            for own in spans
+        ]
+        shared = recipe, kernel, X, data.sample_weight, workers.n_jobs
+        for span, found in zip(
+            spans, spread(_solve_columns, (shared + task for task in tasks)), strict=True
+        ):
+            solutions.run(problems, *span).assign(found)
+    else:
+        recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller, solutions)
     raise_for_failure(recipe, scheme, data.classes, solutions.report)
     norms = trainer.side_norms(problems, solutions, scheme.exponents)[0]
-    return Machines(trainer, kernel, problems, solutions, norms)
+    return Machines(trainer, kernel, problems, solutions, norms, len(data.labels))
 
 
 def shift_scores(

@@ -1,6 +1,6 @@
 """An estimator's checked settings, and what follows from them for one training set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,7 @@ class Recipe:
     class_order: Sequence[Any] | None = None
     decoding: str | None = None
     break_ties: bool = True
+    probability: bool = False
     class_weight: Any = None
     cache_size: float = 200.0
     n_landmarks: int | None = None
@@ -118,14 +119,17 @@ class Recipe:
 
     def resolved_kernel(self, X: Any, weights: np.ndarray) -> Kernel:
         """`weights` has an entry for each row of X, and zero for a row that is not trained on."""
+        return self.kernel_for(getattr(X, "shape", (0, 0))[-1], lambda: entry_variance(X, weights))
+
+    def kernel_for(self, n_columns: int, find_variance: Callable[[], float]) -> Kernel:
         if not isinstance(self.kernel, str):
             return self.kernel
         if self.kernel not in KINDS:
             return None
         gamma = self.gamma
         if isinstance(gamma, str):
-            variance = entry_variance(X, weights) if gamma == "scale" else 1.0
-            gamma = 1.0 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
+            variance = find_variance() if gamma == "scale" else 1.0
+            gamma = 1.0 / (n_columns * variance) if variance > 1e-300 else 1.0
         return Formula(KINDS[self.kernel], float(gamma), self.coef0, self.degree)
 
     def trainer(self, kernel: Kernel, X: Any, weights: np.ndarray, workers: Workers) -> Trainer:
@@ -135,10 +139,13 @@ class Recipe:
             gram = Gram(kernel, X, len(weights), self.cache_size * 2**17)
             return KernelTrainer(gram, self.settings, workers)
         rows = np.flatnonzero(weights)
-        if self.n_landmarks < len(rows):
-            picks = np.random.default_rng(self.seed).choice(len(rows), self.n_landmarks, False)
-            rows = rows[np.sort(picks)]
+        rows = rows[self.landmark_ranks(len(rows))]
         return LandmarkTrainer(kernel, X, len(weights), rows, self.settings, workers)
+
+    def landmark_ranks(self, n_rows: int) -> np.ndarray:
+        """Which of the rows that have weight are landmarks."""
+        count = min(self.n_landmarks or n_rows, n_rows)
+        return np.sort(np.random.default_rng(self.seed).choice(n_rows, count, replace=False))
 
     def solve(
         self,

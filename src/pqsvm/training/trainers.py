@@ -1,11 +1,12 @@
 """Trainers: each solves batches of binary problems on one X, in one kind of feature space."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pqsvm.kernels.basis import Kernel, basis_of, plain_weights
+from pqsvm.kernels.basis import Basis, Kernel, basis_of, plain_weights
 from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.roots import inverse_root, root_times
 from pqsvm.kernels.tiles import Weights
@@ -267,6 +268,19 @@ class KernelTrainer(Trainer):
         return root_times(lambda vector: gram.product(rows, rows, vector, workers), dual)
 
 
+def landmark_features(
+    X: Any, n_rows: int, basis: Basis, whitening: np.ndarray | None, dtype: Any, workers: Workers
+) -> np.ndarray:
+    features, step = np.empty((n_rows, basis.size), dtype), max(256, 2**20 // basis.size)
+
+    def fill_band(low: int) -> None:
+        block = basis.block(X, np.arange(low, min(low + step, n_rows)), workers)
+        features[low : low + step] = block if whitening is None else block @ whitening
+
+    workers.map(fill_band, range(0, n_rows, step), basis.work(n_rows) * (1 + 0.02 * basis.size))
+    return features
+
+
 class LandmarkTrainer(Trainer):
     """Linear machines on the kernel values at a few of the rows (Nyström's approximation)."""
 
@@ -283,26 +297,20 @@ class LandmarkTrainer(Trainer):
         self.X, self.n_rows, self.landmarks = X, n_rows, landmarks
         self.n_coefficients = len(landmarks)
         self.basis = basis_of(kernel, X, landmarks)
-        self.whitening: np.ndarray | None = None
+        self.dtype = np.float32 if n_rows * len(landmarks) > 2**24 else np.float64
         self._stored: tuple[bool, LinearTrainer] | None = None
 
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        return inverse_root(self.basis.block(self.X, self.landmarks, self.workers))
+
     def _on_features(self, whitened: bool) -> LinearTrainer:
-        if self._stored is not None and self._stored[0] == whitened:
-            return self._stored[1]
-        self._stored, basis, m = None, self.basis, self.n_coefficients
-        if whitened and self.whitening is None:
-            self.whitening = inverse_root(basis.block(self.X, self.landmarks, self.workers))
-        features = np.empty((self.n_rows, m), np.float32 if self.n_rows * m > 2**24 else np.float64)
-        step = max(256, 2**20 // m)
-
-        def fill_band(low: int) -> None:
-            rows = np.arange(low, min(low + step, self.n_rows))
-            block = basis.block(self.X, rows, self.workers)
-            features[low : low + step] = block @ self.whitening if whitened else block
-
-        work = basis.work(self.n_rows) * (1 + 0.02 * m)
-        self.workers.map(fill_band, range(0, self.n_rows, step), work)
-        self._stored = whitened, LinearTrainer(features, self.settings, self.workers)
+        if self._stored is None or self._stored[0] != whitened:
+            self._stored, whitening = None, self.whitening if whitened else None
+            features = landmark_features(
+                self.X, self.n_rows, self.basis, whitening, self.dtype, self.workers
+            )
+            self._stored = whitened, LinearTrainer(features, self.settings, self.workers)
         return self._stored[1]
 
     def solve(
@@ -317,7 +325,7 @@ class LandmarkTrainer(Trainer):
 
     def landmark_weights(self, solutions: Solutions, smaller: np.ndarray) -> Weights:
         coef = solutions.coef.copy()
-        if self.whitening is not None:
+        if (smaller == 2.0).any():
             coef[:, smaller == 2.0] = coef[:, smaller == 2.0] @ self.whitening
         return plain_weights(coef.reshape(-1, self.n_coefficients))
 

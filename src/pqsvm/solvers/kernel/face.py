@@ -10,7 +10,7 @@ import numpy as np
 
 from pqsvm.compiled import LOWER, add_multiple, cholesky_solve, copy, fill, inner, potrf
 from pqsvm.solvers.kernel.lines import Lines, full_line
-from pqsvm.solvers.kernel.smo import Dual, nudge
+from pqsvm.solvers.kernel.smo import Dual, shift_gradient
 
 
 @inner
@@ -118,12 +118,14 @@ def descend_face(
         slope[blocker], stopped[blocker] = 0.0, math.copysign(1.0, step[blocker])
         _take_out(factor, size, blocker, table[4])
         reached += 1
+    before = table[4][: len(dual.beta)]
+    copy(dual.beta, before)
     for a in range(size + balanced):
         k, change, side = (
             (free[a], moved[a], stopped[a]) if a < size else (pivot, pivot_moved, pivot_stopped)
         )
         if side != 0.0:
-            change = (dual.high[k] if side > 0.0 else dual.low[k]) - dual.beta[k]
-        nudge(dual, k, change)
-        add_multiple(-change, full_line(lines, k, -1), dual.gradient)
+            change = side * np.inf
+        dual.beta[k] = min(max(dual.beta[k] + change, dual.low[k]), dual.high[k])
+    shift_gradient(dual, lines, before, balanced)
     return reached

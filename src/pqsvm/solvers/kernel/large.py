@@ -22,7 +22,7 @@ from pqsvm.threads import WORTH_WATCHING, Workers
 
 BETA, GRADIENT, LOW, HIGH, RIDGE, DIAGONAL = range(6)
 
-LEAST_SET, LARGEST_SET = 512, 3072
+LEAST_SET, LARGEST_SET = 256, 8192
 MOST_IDLE_ROUNDS = 300
 
 _NO_DOUBLE = read_only(np.empty((0, 0)))
@@ -31,7 +31,7 @@ _NO_SINGLE = read_only(np.empty((0, 0), np.float32))
 
 def workspace_for(gram: Gram, n: int, budget: float) -> Workspace:
     n_columns = gram.X.shape[1] if gram.is_narrow else 0
-    return workspace(n, n_columns, budget if gram.is_on_hand else n * n)
+    return workspace(n, n_columns, budget if gram.is_on_hand else n * n, gram.budget)
 
 
 def supply_of(gram: Gram, rows: np.ndarray, space: Workspace, workers: Workers) -> Supply:
@@ -63,10 +63,17 @@ class Decomposition:
     """One machine's solve. A table holds the first six fields of a `Dual`, a column a variable."""
 
     def __init__(
-        self, gram: Gram, products: Products, settings: Settings, budget: float, workers: Workers
+        self,
+        gram: Gram,
+        products: Products,
+        settings: Settings,
+        n_rows: int,
+        budget: float,
+        workers: Workers,
     ) -> None:
         self.gram, self.products, self.settings, self.workers = gram, products, settings, workers
-        self.largest_set = int(min(LARGEST_SET, max(LEAST_SET, (0.4 * gram.budget) ** 0.5)))
+        room = LARGEST_SET if gram.is_on_hand else max(LEAST_SET, budget**0.5)
+        self.largest_set = int(min(LARGEST_SET, room, n_rows))
         # Where the set's own kernel block is dear, a small set wastes less of it.
         self.first_set = 1024 if gram.is_on_hand else 512
         self.space = workspace_for(gram, self.largest_set, budget)
@@ -127,10 +134,11 @@ class Decomposition:
                 return
             chosen = np.flatnonzero(urgency > -np.inf)
             free = (table[BETA] > table[LOW]) & (table[BETA] < table[HIGH])
-            size = self.first_set + int(1.3 * np.count_nonzero(free))
-            size = min(size * (1 + idle // 20), self.largest_set)
-            near = int(2.5 * max(size, np.count_nonzero(urgency > 0)))
-            if near < min(len(chosen), n // 3):
+            n_free = np.count_nonzero(free)
+            size = (self.first_set + int(1.3 * n_free)) * (1 + idle // 30)
+            size = min(size, self.largest_set)
+            near = max(2 * size, n_free + size + np.count_nonzero((urgency > 0) & ~free))
+            if near < min(len(chosen), n // 2):
                 urgency[free] = np.inf
                 chosen = np.sort(np.argpartition(urgency, -near)[-near:])
             is_level = size < len(chosen) < n // 2
@@ -161,7 +169,7 @@ class Decomposition:
         set at random gets many more variables moved in each round.
         """
         kept = np.flatnonzero(free)
-        if len(kept) < 0.8 * size:
+        if len(kept) < 0.9 * size:
             urgency[kept] = -np.inf
         else:
             kept = kept[:0]

@@ -19,8 +19,8 @@ from pqsvm.solvers.batch import (
 )
 from pqsvm.solvers.kernel.lines import Lines, Shelf, clear, full_line
 from pqsvm.solvers.kernel.machine import bias, certify, first_target, set_cost, wants_more
-from pqsvm.solvers.kernel.small import LARGEST_FACE, could_move, optimise, rounding, shift_gradient
-from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, violation
+from pqsvm.solvers.kernel.small import LARGEST_FACE, could_move, optimise, rounding
+from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, shift_gradient, violation
 
 
 class Supply(NamedTuple):
@@ -44,16 +44,19 @@ class Workspace(NamedTuple):
     short_values: np.ndarray
 
 
-def workspace(n: int, n_columns: int, budget: float) -> Workspace:
-    """Allocate for problems of up to n rows, keeping at most `budget` kernel values."""
+def workspace(n: int, n_columns: int, n_values: float, budget: float) -> Workspace:
+    """Allocate for problems of up to n rows, with a shelf of at most `n_values`.
+
+    A small part of the whole fit's `budget` goes to the factor of a Newton step.
+    """
     # Rows of the table are spaced so that they do not fall on the same cache sets.
     width = (n + 511) // 512 * 512 + 24 if n > 400 else n + 1
     return Workspace(
         np.empty((24, width)),
         np.empty((6, n + 2), np.int64),
         np.empty((n + 1) * n_columns),
-        np.empty(int(min(n * n, max(budget, 4 * n)))),
-        np.empty(min(n, LARGEST_FACE) ** 2),
+        np.empty(int(min(n * n, max(n_values, 4 * n)))),
+        np.empty(int(min(n * n, LARGEST_FACE**2, max(budget / 25, 64 * n)))),
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from pqsvm.compiled import copy, inner
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.face import descend_face
-from pqsvm.solvers.kernel.lines import Lines, clear, full_line
-from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, smo, violation
+from pqsvm.solvers.kernel.lines import Lines, clear
+from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, shift_gradient, smo, violation
 
 EPSILON = 2.0**-52
 LARGEST_FACE = 1024
@@ -39,23 +39,6 @@ def rounding(dual: Dual) -> float:
         squares += dual.beta[k] ** 2 * abs(dual.diagonal[k])
         largest = max(largest, abs(dual.diagonal[k]) if dual.beta[k] != 0.0 else 0.0)
     return 2.0 * EPSILON * (2.0 + np.sqrt(squares * largest))
-
-
-@inner
-def shift_gradient(dual: Dual, lines: Lines, before: np.ndarray, balanced: bool) -> None:
-    """Account in the gradient for the move from `before` to β."""
-    # A balanced move cancels any constant in K, and the sums keep more digits without it.
-    constant = dual.diagonal[0]
-    for k in range(len(dual.beta)):
-        constant = min(constant, dual.diagonal[k])
-    constant = constant if balanced else 0.0
-    for k in range(len(dual.beta)):
-        change = dual.beta[k] - before[k]
-        if change != 0.0:
-            row = full_line(lines, k, -1)
-            for j in range(len(row)):
-                dual.gradient[j] -= change * (row[j] - constant)
-            dual.gradient[k] -= change * dual.ridge[k]
 
 
 @inner
@@ -90,7 +73,7 @@ def optimise(
                 shift_gradient(dual, lines, start_beta, balanced)
                 top, bottom = extremes(dual)
                 unchecked, checks = 0, checks + 1
-                slack = 10.0 * noise if checks > 20 else noise
+                slack = 10.0 * noise if checks > 100 else noise
                 if violation(top, bottom, balanced) > max(target, slack):
                     continue
             reached = violation(top, bottom, balanced) <= target and noise <= target
@@ -108,7 +91,8 @@ def optimise(
             size += could_move(dual, k, top, bottom, balanced)
             free += (dual.beta[k] > dual.low[k]) & (dual.beta[k] < dual.high[k])
         face_work = free * (free * (free / 100.0 + 1.5) + 0.3 * n) + 2e3
-        if convex and free <= LARGEST_FACE and since_face > face_price * face_work:
+        can_factor = convex and free * free <= len(lines.short_shelf.values)
+        if can_factor and since_face > face_price * face_work:
             bound_work = 0.6 * free * free + 200.0
             affordable = int(min(since_face, 2e8) / bound_work)
             reached_bounds = descend_face(dual, lines, balanced, table, affordable)
@@ -122,7 +106,7 @@ def optimise(
 
         shrunk = 2 * size < n and size > 1 and steps > 2 * free + 32
         budget = max(64, min(steps // 2, 20000)) if shrunk else max(32, min(steps // 4, 2000))
-        if convex and free <= LARGEST_FACE:
+        if can_factor:
             due = (face_price * face_work - since_face) / (0.5 * (size if shrunk else n) + 50.0)
             budget = min(budget, max(int(due), 16))
         if max_steps >= 0:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.compiled import add_multiple, bits_of, float_of, inner, scanning
-from pqsvm.solvers.kernel.lines import Lines, line
+from pqsvm.solvers.kernel.lines import Lines, full_line, line
 
 # An argmax vectorises as an integer max, with the index in the low bits of the float.
 INDEX_MASK = 2**13 - 1
@@ -79,6 +79,23 @@ def nudge(dual: Dual, k: int, step: float) -> None:
         dual.beta[k] += step
     dual.gradient[k] -= step * dual.ridge[k]
     _bar(dual, k)
+
+
+@inner
+def shift_gradient(dual: Dual, lines: Lines, before: np.ndarray, balanced: bool) -> None:
+    """Account in the gradient for the move from `before` to β."""
+    # A balanced move cancels any constant in K, and the sums keep more digits without it.
+    constant = dual.diagonal[0]
+    for k in range(len(dual.beta)):
+        constant = min(constant, dual.diagonal[k])
+    constant = constant if balanced else 0.0
+    for k in range(len(dual.beta)):
+        change = dual.beta[k] - before[k]
+        if change != 0.0:
+            row = full_line(lines, k, -1)
+            for j in range(len(row)):
+                dual.gradient[j] -= change * (row[j] - constant)
+            dual.gradient[k] -= change * dual.ridge[k]
 
 
 @inner

@@ -45,7 +45,7 @@ def solve_kernel(
     whole = (
         LARGEST_WHOLE
         if on_hand
-        else min(LARGEST_CHEAP_STORE, max(512, int((gram.budget / 4) ** 0.5)))
+        else min(LARGEST_CHEAP_STORE, max(256, int((gram.budget / 4) ** 0.5)))
     )
     if len(left_out):
         whole = LARGEST_STORED_WHOLE
@@ -69,7 +69,7 @@ def solve_kernel(
 
     def solve_large(k: int, products: Products, budget: float) -> None:
         entries = problems.span(k)
-        Decomposition(gram, products, settings, budget, workers).solve_path(
+        Decomposition(gram, products, settings, int(lengths[k]), budget, workers).solve_path(
             problems.rows[entries],
             problems.signed_weights[entries],
             costs,
@@ -90,12 +90,14 @@ def solve_kernel(
         # Many machines go side by side; a few take turns, each with all the threads.
         side_by_side = len(large) >= 2 * workers.count
         large.sort(key=lambda k: -lengths[k])
-        workers.map(lambda k: solve_large(k, gram, 0.8 * share), large, work * side_by_side)
+        own = 0.8 * (share if side_by_side else gram.budget)
+        workers.map(lambda k: solve_large(k, gram, own), large, work * side_by_side)
         return
-    cache = None
+    # Where values are dear they are best kept by row; otherwise a large working set gains more.
+    cache, for_rows = None, 0.65 if gram.is_dear else 0.2
     for k in large:
         rows = problems.rows[problems.span(k)]
         if cache is None or not np.array_equal(cache.rows, rows):
             del cache
-            cache = RowCache(gram, rows, 0.7 * gram.budget)
-        solve_large(k, cache, 0.1 * gram.budget)
+            cache = RowCache(gram, rows, for_rows * gram.budget)
+        solve_large(k, cache, (0.9 - for_rows) * gram.budget)

@@ -1,0 +1,1 @@
+"""Fits and predictions on Dask arrays and data frames. Imported only when one arrives."""
