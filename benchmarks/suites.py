@@ -136,7 +136,7 @@ def codes(load, quick):
 def probability(load, quick):
     names = [name for name in DENSE if name != "shuttle"]
     for sample in _samples(names, (300, 3000), quick, [True]):
-        X, y, X_test, y_test = data = load(sample)
+        _, _, X_test, y_test = data = load(sample)
 
         def judge(model, X_test=X_test[:2000], y_test=y_test[:2000]):
             return {

@@ -26,12 +26,14 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+_njit: Any = numba.njit  # its annotations know only some of the options
+
 LOWER, PLAIN, TRANSPOSED = (ord(letter) for letter in "LNT")
 
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where there is room."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _njit(**_OPTIONS)(function)
     # A read-only install with no cache folder compiles in each process instead.
     with suppress(RuntimeError, AttributeError):
         dispatcher.enable_caching()
@@ -43,18 +45,24 @@ def entry(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    dispatcher = _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    # Numba would compile a copy for each constant that a caller passes.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: resolve(
+        tuple(map(types.unliteral, given)), named
+    )
+    return dispatcher
 
 
 def scanning(function: Function) -> Function:
     """As `inner`, for a loop that meets no NaN. Only then do its minima and maxima vectorise."""
     options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan"}}
-    return numba.njit(no_cpython_wrapper=True, **options)(function)
+    return _njit(no_cpython_wrapper=True, **options)(function)
 
 
 def inlined(function: Function) -> Function:
     """Paste a function into its callers, which is how compiled code may return a view."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return _njit(inline="always", **_OPTIONS)(function)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

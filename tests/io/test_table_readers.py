@@ -61,7 +61,7 @@ def test_every_spelling_gives_the_clean_files_numbers(coded, spelling):
 
 
 def test_gzip_parquet_and_workbook_give_the_same(coded, tmp_path):
-    assert_array_equal(coded(gzip.compress(CLEAN.encode()), "t.CSV.gz"), CODED)
+    assert_array_equal(coded(gzip.compress(CLEAN.encode(), mtime=0), "t.CSV.gz"), CODED)
     assert_array_equal(coded(FRAME.to_parquet(), "t.parquet"), CODED)
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"Read me": ["notes"]}).to_excel(book, sheet_name="Notes", index=False)
@@ -101,7 +101,7 @@ def test_a_word_for_missing_can_be_added(coded):
         ("t.csv", "body_mass,town\n", "no rows"),
         ("t.csv", "", "is empty"),
         ("t.csv", bytes(range(256)), "not text"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         ("t.xlsx", CLEAN, "not a workbook"),
         ("t.parquet", CLEAN, "not a Parquet file"),
         ("t.svm", "1 1:2\n\n-1 2:x\n1 1:1\n", "line 3: expected"),

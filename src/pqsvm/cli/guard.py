@@ -1,5 +1,7 @@
 """What surrounds every command: errors and warnings as single lines, and the compile notice."""
 
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +33,35 @@ class _CompileNotice(event.Listener):
 
     def on_end(self, ended: Any) -> None:
         pass
+
+
+class _CompileAhead(event.Listener):
+    """While this process compiles the linear solver, another puts the kernel one on disk."""
+
+    helper: subprocess.Popen[bytes] | None = None
+
+    def on_start(self, started: Any) -> None:
+        if self.helper is None and ".linear." in started.data["dispatcher"].py_func.__module__:
+            program = "import pqsvm; X = [[0.0], [1.0]]; pqsvm.SVC().fit(X, [0, 1]).predict(X)"
+            command = [sys.executable, "-P", "-c", program]
+            self.helper = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """Halve the first run's wait, for work that needs both solvers."""
+    with event.install_listener("numba:compile", _CompileAhead()) as listener:
+        try:
+            yield
+        finally:
+            if listener.helper is not None:
+                listener.helper.terminate()
+                listener.helper.wait()
 
 
 @contextmanager

@@ -76,14 +76,16 @@ def _describe_share(X: np.ndarray, share: Share) -> tuple[np.ndarray, np.ndarray
     """Its rows and each side's weight; and a few of the rows, to centre on."""
     signed = share.signed_weight
     sizes = np.array([len(signed), signed[signed > 0].sum(), -signed[signed < 0].sum()])
-    return sizes, X[share.index[:: len(signed) // 4 + 1]]
+    return sizes, X[share.numbers[:: len(signed) // 4 + 1]]
 
 
-def _features(block: Block, *arguments: Any) -> np.ndarray:
-    if not arguments:
+def _features(
+    block: Block, basis: Any = None, whitening: Any = None, dtype: Any = None
+) -> np.ndarray:
+    if basis is None:
         return block.X
     with Workers(1) as workers:
-        return landmark_features(block.X, len(block.X), *arguments, workers)
+        return landmark_features(block.X, len(block.X), basis, whitening, dtype, workers)
 
 
 def _solve(
@@ -98,7 +100,7 @@ def _solve(
             matrices = kept(each(_features, blocks, shared=arguments))
         shares = kept(each(_share, blocks, shared=(data, scheme.code[:, k])))
         sizes, samples = zip(*gathered(each(_describe_share, matrices, shares)), strict=True)
-        n, positive, negative = sum(sizes)
+        n, positive, negative = np.sum(sizes, axis=0)
         centre = np.median(np.concatenate(samples).astype(np.float64), axis=0)
         task = Task(recipe.C, r, int(n), positive, negative, recipe.settings)
         solve_remotely(matrices, shares, task, centre, solutions.coef[0, k], solutions.report[0, k])

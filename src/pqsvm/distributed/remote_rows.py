@@ -35,7 +35,7 @@ def _callable(function: Any) -> Any:
 class Share(NamedTuple):
     """One machine's rows in one block."""
 
-    index: np.ndarray
+    numbers: np.ndarray
     signed_weight: np.ndarray
     beta: np.ndarray
 
@@ -73,12 +73,14 @@ def _system(size: int, n_rows: int) -> System:
 
 def _on_block(X: np.ndarray, share: Share, job: str, at: Position, *values: float) -> Any:
     """Lay one block's rows out as the solver would have them at `at`, and do one job."""
-    n, size = len(share.index), len(at.x)
+    n, size = len(share.numbers), len(at.x)
     reals, integers = np.zeros((6, max(n, QUEUE))), np.empty((3, max(n, QUEUE)), np.int64)
     design = Design(as_matrix(X), np.array(at.centre), at.unit)
     own = Rows(
         design,
-        *map(np.array, share),
+        np.array(share.numbers),
+        np.array(share.signed_weight),
+        np.array(share.beta),
         reals[0, :n],
         integers[0],
         reals[1],
@@ -91,7 +93,7 @@ def _on_block(X: np.ndarray, share: Share, job: str, at: Position, *values: floa
     )
     vector = np.zeros(size)
     if job == "squares":
-        _callable(matrix.column_squares)(design, own.index, own.signed_weight, vector)
+        _callable(matrix.column_squares)(design, own.numbers, own.signed_weight, vector)
         return vector
     if job == "force":
         _callable(rows.total_force)(own, *values, vector)

@@ -79,17 +79,16 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         recipe, before = self.recipe(), self.__dict__.copy()
         try:
-            with Workers(self.n_jobs) as workers:
-                with progress_bar("Training", 1.0, bool(self.verbose)) as advance:
-                    workers.advance = advance
-                    X, data, machines = self._train(recipe, X, y, sample_weight, workers)
-                    report = machines.solutions.report[0]
-                    self.classes_, self._scheme = data.classes, data.scheme
-                    self.objective_ = report[:, OBJECTIVE].copy()
-                    self.duality_gap_ = report[:, GAP].copy()
-                    self._shift = bias_shift(machines.side_norms)
-                    self.intercept_ = report[:, INTERCEPT] - self._shift
-                    self._keep(recipe, X, data, machines)
+            bar = progress_bar("Training", 1.0, bool(self.verbose))
+            with Workers(self.n_jobs) as workers, bar as workers.advance:
+                X, data, machines = self._train(recipe, X, y, sample_weight, workers)
+                report = machines.solutions.report[0]
+                self.classes_, self._scheme = data.classes, data.scheme
+                self.objective_ = report[:, OBJECTIVE].copy()
+                self.duality_gap_ = report[:, GAP].copy()
+                self._shift = bias_shift(machines.side_norms)
+                self.intercept_ = report[:, INTERCEPT] - self._shift
+                self._keep(recipe, X, data, machines)
         except BaseException:
             self.__dict__ = before
             raise

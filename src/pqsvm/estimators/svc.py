@@ -225,7 +225,7 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         if isinstance(trainer, LandmarkTrainer):
             order = np.argsort(data.labels[trainer.landmarks], kind="stable")
             weights = trainer.landmark_weights(solutions, scheme.smaller)
-            order = order[weights.values.any(axis=0)[order]]
+            order = order[weights.values[:, order].any(axis=0)]
             support = trainer.landmarks[order]
             self._weights = weights._replace(
                 values=weights.values.take(order, axis=1), segment_starts=np.array([0, len(order)])

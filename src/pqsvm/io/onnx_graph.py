@@ -50,7 +50,7 @@ def _kernel_values(graph: Graph, x: str, formula: Formula, points: np.ndarray) -
     if formula.kind == LAPLACIAN:
         if points.shape[1] > MOST_LAPLACIAN_FEATURES:
             raise ValueError(
-                f"The laplacian kernel can be exported for up to {MOST_LAPLACIAN_FEATURES:,} features."
+                f"A laplacian kernel is exported for up to {MOST_LAPLACIAN_FEATURES:,} features."
             )
         total = None
         for j, column in enumerate(points.T):

@@ -142,7 +142,7 @@ class SparseBasis(Basis):
                 self.centre = sparse.csr_array(points[[0]].toarray() * (counts == self.size))
         self.sources = prepare_sparse(formula, self._centred(points))
         counts = np.diff(self.sources.by_feature.starts).astype(float)
-        self.value_cost = 1.0 + 0.7 * (counts @ counts) / max(self.size, 1) ** 2
+        self.value_cost = 1.0 + 0.7 * float(counts @ counts) / max(self.size, 1) ** 2
 
     def _centred(self, points: Any) -> Any:
         points = sparse.csr_array(points, dtype=np.float64)

@@ -32,7 +32,7 @@ class Expansion:
     def _own_weights(self) -> Weights:
         # A model that was unpickled or mapped from disk may hold read-only arrays.
         values, starts, outputs, n_outputs = self.weights
-        arrays = (np.require(part, requirements="CW") for part in (values, starts, outputs))
+        arrays = (np.require(part, requirements=["C", "W"]) for part in (values, starts, outputs))
         return Weights(next(arrays), next(arrays), next(arrays), n_outputs)
 
     @cached_property

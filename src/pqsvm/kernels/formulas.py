@@ -32,7 +32,11 @@ def _power_series(degree: int) -> np.ndarray:
     return np.append(chebyshev.convert(kind=np.polynomial.Polynomial).coef[::-1], 1.0)
 
 
-@overload(decay, jit_options={"fastmath": {"contract"}, "_nrt": False})
+# No reordering here: it would cancel the rounding trick below.
+_EXACT_ORDER: Any = {"fastmath": {"contract"}, "_nrt": False}
+
+
+@overload(decay, jit_options=_EXACT_ORDER)
 def _compile_decay(x):  # type: ignore[no-untyped-def]
     single = x == types.float32
     real, whole = (np.float32, np.int32) if single else (np.float64, np.int64)

@@ -65,7 +65,7 @@ class Answers:
         self.classes, self.truth = encoded_labels(y, n)
         self.sample_weight = checked_weights(fit_params.get(f"{prefix}sample_weight"), n)
         direct = (not f.steps or is_plain_scaler(f.steps, X) for f in self.families)
-        self.matrix = numeric(X) if any(direct) else None
+        self.matrix: Any = numeric(X) if any(direct) else None
         if any(f.steps and f.recipe.kernel == "precomputed" for f in self.families):
             raise NotShareable
         self.splits = Splits(cv, X, y, groups, n, score_train)
@@ -117,7 +117,7 @@ class Answers:
             tasks, parts, strict=True
         ):
             places = np.concatenate([self.splits.places(fold) for fold in folds])
-            self.labels[np.ix_(family.candidates, places)] = labels[:, places]
+            self.labels[np.ix_(np.array(family.candidates), places)] = labels[:, places]
             self.seconds[family.candidates] += seconds
             self._reports += reports
             for candidate, values in (decisions or {}).items():

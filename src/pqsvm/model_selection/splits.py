@@ -13,7 +13,7 @@ from pqsvm.estimators.svc import SVC
 
 
 class Splits:
-    """`rows[starts[k]:starts[k + 1]]` are fold k's test rows; training rows may follow all those."""
+    """`rows[starts[k]:starts[k + 1]]` are fold k's test rows; training rows may come last."""
 
     def __init__(
         self, cv: Any, X: Any, y: Any, groups: Any, n_rows: int, score_train: bool

@@ -60,7 +60,8 @@ def _random(n_classes: int, ternary: bool, seed: int) -> np.ndarray:
         return _complete(n_classes, ternary)
     generator = np.random.default_rng(seed)
     entries = np.array([1, -1, 0, 0] if ternary else [1, -1], np.int8)
-    best, best_distance, draws = np.empty(0), -1.0, 0
+    best: np.ndarray = np.empty(0)
+    best_distance, draws = -1.0, 0
     while draws < RANDOM_DRAWS or best_distance < 0:
         code = np.empty((n_classes, 0), np.int8)
         while code.shape[1] < size:

@@ -23,7 +23,7 @@ class Scheme:
 
     @cached_property
     def present(self) -> np.ndarray:
-        return self.code.any(axis=1)
+        return np.asarray(self.code.any(axis=1))
 
     @cached_property
     def smaller(self) -> np.ndarray:

@@ -162,8 +162,8 @@ def support_weights(
     values[:, slots, place[rows]] = dual.take(entries, axis=1)
     if n_costs > 1:
         outputs = np.hstack([outputs + c * n_machines for c in range(n_costs)])
-    values = values.reshape(outputs.shape[1], len(support))
-    return support, Weights(values, starts, outputs, n_costs * n_machines)
+    flat = values.reshape(outputs.shape[1], len(support))
+    return support, Weights(flat, starts, outputs, n_costs * n_machines)
 
 
 def pairwise_layout(code: np.ndarray, sorted_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

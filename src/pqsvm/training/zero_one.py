@@ -127,8 +127,9 @@ class _Search:
             count = max(1, round(len(violators) * min(1.0, 1.5 / remaining)))
             kept[violators[np.argsort(solved.margins[violators])[:count]]] = False
             cost *= 8.0 ** (1.0 / rounds)
-            for solved, stretched in self.fit([kept], cost, solved):  # noqa: B020
-                best = min(best, stretched, key=_objective)
+            if not (fits := self.fit([kept], cost, solved)):
+                break
+            solved, best = fits[0][0], min(best, fits[0][1], key=_objective)
         return best
 
     def improve(self, best: Plane) -> Plane:

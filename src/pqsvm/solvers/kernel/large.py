@@ -134,10 +134,10 @@ class Decomposition:
                 return
             chosen = np.flatnonzero(urgency > -np.inf)
             free = (table[BETA] > table[LOW]) & (table[BETA] < table[HIGH])
-            n_free = np.count_nonzero(free)
+            n_free = int(np.count_nonzero(free))
             size = (self.first_set + int(1.3 * n_free)) * (1 + idle // 30)
             size = min(size, self.largest_set)
-            near = max(2 * size, n_free + size + np.count_nonzero((urgency > 0) & ~free))
+            near = max(2 * size, n_free + size + int(np.count_nonzero((urgency > 0) & ~free)))
             if near < min(len(chosen), n // 2):
                 urgency[free] = np.inf
                 chosen = np.sort(np.argpartition(urgency, -near)[-near:])

@@ -22,7 +22,7 @@ class Lines(NamedTuple):
     """The values come from `matrix`, or where that is empty from the formula and the points."""
 
     matrix: np.ndarray
-    index: np.ndarray
+    numbers: np.ndarray
     formula: Formula
     columns: np.ndarray
     norms: np.ndarray
@@ -60,13 +60,13 @@ def _pick(source: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 
 @inner
 def _full_start(lines: Lines, i: int, spared: int) -> int:
-    n, slot = len(lines.index), lines.shelf.slot_of[i]
+    n, slot = len(lines.numbers), lines.shelf.slot_of[i]
     if slot >= 0:
         return slot * n
     slot = _claim(lines.shelf, n, i, spared)
     out = lines.shelf.values[slot * n : (slot + 1) * n]
     if len(lines.matrix):
-        _pick(lines.matrix[lines.index[i]], lines.index, out)
+        _pick(lines.matrix[lines.numbers[i]], lines.numbers, out)
     else:
         for j in range(len(lines.point)):
             lines.point[j] = lines.columns[j * n + i]
@@ -79,12 +79,12 @@ def _full_start(lines: Lines, i: int, spared: int) -> int:
 def full_line(lines: Lines, i: int, spared: int) -> np.ndarray:
     """Row i. Row `spared` stays valid; any other that was returned before may not."""
     start = _full_start(lines, i, spared)
-    return lines.shelf.values[start : start + len(lines.index)]
+    return lines.shelf.values[start : start + len(lines.numbers)]
 
 
 @inner
 def _start(lines: Lines, length: int, i: int, spared: int) -> int:
-    if length == len(lines.index):
+    if length == len(lines.numbers):
         return _full_start(lines, i, spared)
     shelf = lines.short_shelf
     slot = shelf.slot_of[i]
@@ -99,5 +99,5 @@ def _start(lines: Lines, length: int, i: int, spared: int) -> int:
 def line(lines: Lines, length: int, i: int, spared: int) -> np.ndarray:
     """Row i of the whole problem, or of the shrunken one if `length` is shorter."""
     start = _start(lines, length, i, spared)
-    values = lines.shelf.values if length == len(lines.index) else lines.short_shelf.values
+    values = lines.shelf.values if length == len(lines.numbers) else lines.short_shelf.values
     return values[start : start + length]

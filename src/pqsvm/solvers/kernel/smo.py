@@ -149,7 +149,7 @@ def smo(
             gain = bits_of(gap) - (bits_of(bend if bend > least else least) >> 1)
             best = max(best, (gain & ~INDEX_MASK) | k)
             widest = max(widest, bits_of(gap))
-        j = best & INDEX_MASK
+        j = int(best & INDEX_MASK)
         if not float_of(widest) > target or best <= 0:
             return steps, indefinite
         second = line(lines, n, j, i)
@@ -165,5 +165,5 @@ def smo(
             g[k] -= step * (first[k] - second[k])
             best = max(best, (bits_of(g[k] - floor - rise_bar[k]) & ~INDEX_MASK) | k)
         # Negative floats do not sort as integers do.
-        i = best & INDEX_MASK if best >= 0 else _steepest(g, rise_bar, 1.0)
+        i = int(best & INDEX_MASK) if best >= 0 else _steepest(g, rise_bar, 1.0)
     return budget, indefinite

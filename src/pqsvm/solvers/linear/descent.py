@@ -9,7 +9,7 @@ from pqsvm.solvers.linear.direction import System, newton_step
 from pqsvm.solvers.linear.penalty import Penalty, respond
 from pqsvm.solvers.linear.rows import Rows, aim, along, move
 
-# Added to the Hessian, in units of one row: after a step that the line search cut short, and always.
+# Added to the Hessian, in units of one row: after a step that was cut short, and always.
 DAMPING, LEAST_DAMPING = 2e-4, 1e-13
 
 

@@ -135,7 +135,7 @@ def _judge(
 
 @inner
 def _bias_to_midpoint(rows: Rows, tol: float, total_weight: float) -> float:
-    """Return the change of b to the middle of a flat stretch of the hinge loss, if b is near one."""
+    """Return the change of b to the middle of a flat stretch of the hinge loss near it."""
     for probe in (tol, -tol, 0.0):
         slope, below, above = hinge_stretch(rows, probe)
         if abs(slope) <= 1e-13 * total_weight and above - below < np.inf:

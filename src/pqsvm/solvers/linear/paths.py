@@ -42,21 +42,21 @@ def workspace(matrix: Matrix, n_rows: int) -> Workspace:
 @inner
 def _measure_columns(rows: Rows, at: Iterate) -> None:
     """Set the centre and the spread of the columns. Any centre is exact, since b is free."""
-    design, n = rows.design, len(rows.index)
+    design, n = rows.design, len(rows.numbers)
     centre = design.centre
     fill(centre, 0.0)
     if design.unit and design.matrix.form != SPARSE:
         # Measured from one of the rows, so that a constant column becomes exactly zero.
-        copy_row(design, rows.index[0], 1.0, 0, at.step)
+        copy_row(design, rows.numbers[0], 1.0, 0, at.step)
         copy(at.step[: len(centre)], centre)
         count = min(n, 64)
         for k in range(count):
-            rows.queue_index[k], rows.queue_factor[k] = rows.index[k * n // count], 1.0 / count
+            rows.queue_index[k], rows.queue_factor[k] = rows.numbers[k * n // count], 1.0 / count
         fill(at.step, 0.0)
         add_rows(design, rows.queue_index[:count], rows.queue_factor, at.step)
         for j in range(len(centre)):
             centre[j] += at.step[j]
-    column_squares(design, rows.index, rows.signed_weight, at.spread)
+    column_squares(design, rows.numbers, rows.signed_weight, at.spread)
 
 
 @inner

@@ -15,7 +15,7 @@ from pqsvm.solvers.linear.matrix import Design, add_rows, scores
 
 class Rows(NamedTuple):
     design: Design
-    index: np.ndarray
+    numbers: np.ndarray
     signed_weight: np.ndarray
     beta: np.ndarray
     margin: np.ndarray
@@ -45,11 +45,11 @@ class Survey(NamedTuple):
 @scanning
 def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
     """Recompute every margin at x."""
-    scores(rows.design, rows.index, x, rows.change)
+    scores(rows.design, rows.numbers, x, rows.change)
     loss = drift = 0.0
     least_positive = least_negative = np.inf
     most_positive = most_negative = -np.inf
-    for i in range(len(rows.index)):
+    for i in range(len(rows.numbers)):
         weight, score = rows.signed_weight[i], rows.change[i]
         positive = weight > 0.0
         margin = score if positive else -score
@@ -62,7 +62,7 @@ def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
         most_positive = max(most_positive, score if positive else -np.inf)
         least_negative = min(least_negative, np.inf if positive else score)
         most_negative = max(most_negative, -np.inf if positive else score)
-    drift /= len(rows.index)
+    drift /= len(rows.numbers)
     return Survey(loss, drift, least_positive, most_positive, least_negative, most_negative)
 
 
@@ -70,10 +70,10 @@ def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
 def thaw(rows: Rows, keep: float, gain: float, cap: float, reach: float, own: float) -> int:
     """Choose the live rows: all that could leave their bound if their margin moved by `reach`."""
     count = 0
-    for i in range(len(rows.index)):
+    for i in range(len(rows.numbers)):
         beta, slack = rows.beta[i], rows.margin[i] - 1.0
         room = reach + own * rows.change[i]
-        rows.live_index[count] = rows.index[i]
+        rows.live_index[count] = rows.numbers[i]
         rows.live_weight[count] = rows.signed_weight[i]
         rows.live_position[count] = i
         rows.z[count] = keep * beta - gain * slack
@@ -146,7 +146,7 @@ def accept(rows: Rows, live: int) -> Multipliers:
     for k in range(live):
         rows.beta[np.uint64(rows.live_position[k])] = rows.proposal[k]
     total = squares = largest = imbalance = 0.0
-    for i in range(len(rows.index)):
+    for i in range(len(rows.numbers)):
         beta, weight = rows.beta[i], rows.signed_weight[i]
         total += abs(weight) * beta
         squares += abs(weight) * beta * beta
@@ -159,10 +159,10 @@ def accept(rows: Rows, live: int) -> Multipliers:
 def total_force(rows: Rows, positive: float, negative: float, force: np.ndarray) -> None:
     """Sum Σ α y x afresh, with each class's α scaled by its factor."""
     fill(force, 0.0)
-    queued, last = 0, len(rows.index) - 1
+    queued, last = 0, len(rows.numbers) - 1
     for i in range(last + 1):
         weight = rows.signed_weight[i]
-        rows.queue_index[np.uint64(queued)] = rows.index[i]
+        rows.queue_index[np.uint64(queued)] = rows.numbers[i]
         factor = positive if weight > 0.0 else negative
         rows.queue_factor[np.uint64(queued)] = factor * weight * rows.beta[i]
         queued += rows.beta[i] > 0.0
@@ -175,7 +175,7 @@ def total_force(rows: Rows, positive: float, negative: float, force: np.ndarray)
 def hinge_stretch(rows: Rows, shift: float) -> tuple[float, float, float]:
     """With b raised by `shift`: the hinge loss's slope in b, and the nearest kink on each side."""
     slope, below, above = 0.0, -np.inf, np.inf
-    for i in range(len(rows.index)):
+    for i in range(len(rows.numbers)):
         weight = rows.signed_weight[i]
         kink = 1.0 - rows.margin[i] if weight > 0.0 else rows.margin[i] - 1.0
         passed = kink <= shift

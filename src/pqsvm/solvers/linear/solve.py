@@ -283,10 +283,10 @@ class _Solver:
             pulls = np.abs(_times(spread, X))
             level = 0.0 if is_first else pulls[chosen].max() * (1.0 + 0.1 * self.settings.tol**2)
             pulls[chosen] = 0.0
-            wanted = np.count_nonzero(pulls > level)
+            wanted = int(np.count_nonzero(pulls > level))
             if wanted == 0 or (0 <= self.settings.max_iter <= steps):
                 break
-            count = max(min(len(rows), 100), np.count_nonzero(w) // 2)
+            count = max(min(len(rows), 100), int(np.count_nonzero(w)) // 2)
             count = min(count, len(w) - len(chosen), 2 * wanted + 10)
             chosen = np.union1d(chosen, np.argpartition(-pulls, count - 1)[:count])
             features = X[np.ix_(rows, chosen)] if isinstance(X, np.ndarray) else X[:, chosen][rows]
