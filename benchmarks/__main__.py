@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_info  # noqa: E402
 
 import pqsvm  # noqa: E402
 from benchmarks.data import Sample, load  # noqa: E402
+from benchmarks.studies import STUDIES  # noqa: E402
 from benchmarks.suites import SUITES  # noqa: E402
 from benchmarks.timing import measure  # noqa: E402
 
@@ -55,7 +56,9 @@ def describe(case, mine, peer):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("folder", help="holds the data sets that docs/benchmarks.md lists")
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument(
+        "suites", nargs="*", help=f"any of {', '.join(SUITES | STUDIES)}; all by default"
+    )
     parser.add_argument("--quick", action="store_true", help="only the smaller cases")
     parser.add_argument("--only", default="", help="a regular expression that cases must match")
     parser.add_argument("--cap", type=float, default=60, help="seconds that a peer may run")
@@ -65,7 +68,10 @@ def main():
         print(*(library.get(key) for key in ("internal_api", "version", "architecture")))
     warm_up(options.folder)
     tables = defaultdict(list)
-    for name in options.suites or SUITES:
+    for name in options.suites or (SUITES if options.quick else SUITES | STUDIES):
+        if name in STUDIES:
+            STUDIES[name](partial(load, options.folder))
+            continue
         for table, case, ours, peers in SUITES[name](partial(load, options.folder), options.quick):
             if re.search(options.only, f"{table}: {case}"):
                 mine, peer = run_case(ours, peers, options.cap, options.enough)
@@ -80,4 +86,5 @@ def main():
         print(f"| {table} | {counts} | {mean:.1f}× | {'≥' * capped}{worst:.1f}× | {case} |")
 
 
-main()
+if __name__ == "__main__":
+    main()

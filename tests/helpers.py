@@ -52,7 +52,7 @@ def convex_solution(X, y, C, p=2, squared=False, weights=1.0, fit_intercept=True
     """Clarabel's plane, and the objective that it reaches."""
     w, b, r = cp.Variable(X.shape[1]), cp.Variable(), conjugate(p)
     margins = cp.multiply(np.where(y > 0, 1.0, -1.0), X @ w + b * fit_intercept)
-    if np.inf == C:
+    if C == np.inf:
         problem = cp.Problem(cp.Minimize(cp.norm(w, r)), [margins >= 1])
         problem.solve(cp.CLARABEL)
         return w.value, b.value, problem.value

@@ -67,6 +67,14 @@ def test_blocks_give_the_fit_in_memory(model):
         assert_array_equal(model.support_, expected.support_)
 
 
+def test_a_lazy_prediction_keeps_its_own_model():
+    X, y = blobs(2, 20, 5)
+    model = LinearSVC().fit(X, y)
+    lazy = model.predict(da.from_array(X, chunks=15))
+    model.fit(X, 1 - y)
+    assert_array_equal(lazy.compute(), y)
+
+
 def test_data_frames(client):
     X, y = noisy_plane(300, 3)
     frame = pd.DataFrame(X, columns=list("abc")).assign(label=np.array(["no", "yes"])[y])
@@ -86,6 +94,8 @@ def test_what_needs_memory_and_bad_blocks_are_named():
         (SVC(kernel="linear", probability=True), X, "probability"),
         (LinearSVC(), np.where(X > 2, np.nan, X), "NaN"),
         (LinearSVC(), X[1:], "y has shape"),
+        (LinearSVC(), X[:, 0], "two dimensions"),
+        (LinearSVC(), X * 1e200, "overflow"),
     ):
         with pytest.raises(ValueError, match=message):
             model.fit(da.from_array(given, chunks=20), y)

@@ -139,7 +139,7 @@ def test_other_norms_are_linear_machines_on_kernel_features(p):
 
 
 def test_kernel_features_past_the_cache_are_refused():
-    with pytest.raises(ValueError, match=r"6,000 features: 275 MB.*n_landmarks"):
+    with pytest.raises(ValueError, match=r"6,000 features: 412 MB.*n_landmarks"):
         SVC(p=np.inf).fit(*noisy_plane(6000, 2))
 
 
@@ -222,3 +222,36 @@ def test_landmarks_give_the_linear_machine_on_their_features(p):
     model = SVC(gamma=0.3, n_landmarks=15, random_state=1, p=p, q=np.inf, tol=1e-6).fit(X, y)
     expected = SVC(kernel="linear", p=p, q=np.inf, tol=1e-6).fit(features, y)
     assert_allclose(model.decision_function(X), expected.decision_function(features), atol=1e-4)
+
+
+def test_the_sigmoid_kernel_scores_as_libsvm_does():
+    X, y = paper_set("iris", standardised=True)
+    ours, theirs = SVC(kernel="sigmoid").fit(X, y), svm.SVC(kernel="sigmoid").fit(X, y)
+    assert np.isfinite(ours.intercept_).all() and not ours.bias_shift_.any()
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=0.03)
+
+
+def test_a_kernel_matrix_rounded_to_float32_still_has_a_margin():
+    X, y = paper_set("iris", standardised=True)
+    K = X.astype(np.float32) @ X.astype(np.float32).T
+    model = SVC(kernel="precomputed", C=100).fit(K, y)
+    assert_allclose(model.margins_, SVC(kernel="linear", C=100).fit(X, y).margins_, rtol=1e-2)
+
+
+@pytest.mark.parametrize("seed", range(20, 30))
+def test_weights_keep_the_bias_at_its_midpoint(seed):
+    X, y = blobs(2, 12, 1, seed)
+    weights = np.random.default_rng(seed).integers(1, 4, 24)
+    model = SVC(gamma=0.5, C=0.01, class_weight="balanced", tol=1e-9).fit(X, y, weights)
+    # Every multiplier is at its bound, so any b that keeps all margins under 1 is optimal.
+    scores = model.decision_function(X)
+    assert scores[y == 1].max() == pytest.approx(-scores[y == 0].min(), abs=1e-9)
+
+
+def test_a_flat_kernel_optimum_has_no_shift():
+    X, y = paper_set("glass", standardised=True)
+    X, y = X[::2], y[::2].astype(str) == "3"
+    assert not SVC(kernel="linear").fit(X, y).coef_.any()
+    model = SVC(kernel="poly", degree=1, gamma=1, q=3).fit(X, y)
+    assert model.bias_shift_[0] == 0 and np.isinf(model.margins_).all()
+    assert SVC(C=1e-6, q=3).fit(X, y).bias_shift_[0] > 0.1

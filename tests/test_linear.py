@@ -178,6 +178,22 @@ def test_a_warm_start_saves_steps_and_changes_no_answer():
     assert_allclose(model.objective_, fresh.objective_, rtol=2e-6)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_one_column_warm_from_another_cost(seed):
+    # A single weight is always on the kink of the largest-weight penalty.
+    X, y = noisy_plane(150, 1, seed)
+    X, y = np.tile(X, (2, 1)), np.append(y, np.roll(y, seed % 2))
+    model = linear(p=1, C=3, warm_start=True).fit(X, y).set_params(C=1).fit(X, y)
+    assert_allclose(model.objective_, linear(p=np.inf).fit(X, y).objective_, rtol=2e-6)
+
+
+def test_few_rows_with_columns_from_tiny_to_huge():
+    X, y = noisy_plane(10, 60)
+    X *= np.logspace(-8, 8, 60)
+    model = linear().fit(X, y)
+    assert_allclose(model.objective_, linear(C=np.inf).fit(X, y).objective_ ** 2 / 2, rtol=1e-5)
+
+
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])
 def test_many_rows_reach_the_optimum(p):
     X, y = noisy_plane(300, 3)

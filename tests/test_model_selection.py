@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import model_selection as plain
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
@@ -173,3 +174,21 @@ def test_a_huge_grid_is_refused():
     grid = {name: np.arange(1, 1000) for name in ("C", "gamma", "coef0")}
     with pytest.raises(ValueError, match="limit is 1,000,000"):
         model_selection.GridSearchCV(SVC(), grid).fit(*blobs(2, 10, 1))
+
+
+def test_a_count_and_a_share_are_different_settings(shared):
+    texts, y = ["good film", "bad film", "good plot", "bad plot"] * 5, [1, 0] * 10
+    pipeline = make_pipeline(CountVectorizer(), SVC(kernel="linear"))
+    grid = {"countvectorizer__min_df": [1], "countvectorizer__max_df": [1, 1.0]}
+    texts = [f"{text} word{k}" for k, text in enumerate(texts)]
+    results = model_selection.GridSearchCV(pipeline, grid).fit(texts, y).cv_results_
+    assert_array_equal(results["mean_test_score"], [0.5, 1.0])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_fits_that_are_cut_short_start_from_nothing():
+    ours, theirs = (
+        module.GridSearchCV(SVC(max_iter=3), {"C": [1, 10]}).fit(*blobs(3, 20, 1.5))
+        for module in (model_selection, plain)
+    )
+    assert_same_results(ours, theirs)

@@ -7,8 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
 from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import LeaveOneOut
 
 from pqsvm import SVC, LinearSVC
+from pqsvm.model_selection import cross_val_score
 
 
 def counts(n, d, seed=0):
@@ -116,3 +118,29 @@ def test_float32_input_gets_no_float64_copy(model):
     X, y = noisy_plane(20_000, 200, noise=0)
     X = (X * 0.1 + y[:, None]).astype(np.float32)
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.nbytes
+
+
+def test_coefficients_of_a_sparse_fit_read_as_scikit_learns_do():
+    X, y = counts(60, 40)
+    X = sparse.csr_matrix(X)
+    ours, theirs = (module(kernel="linear", tol=1e-8).fit(X, y) for module in (SVC, svm.SVC))
+    assert_allclose(ours.coef_.toarray(), theirs.coef_.toarray(), atol=1e-4)
+    assert type(np.abs(ours.coef_)) is np.ndarray and type(ours.coef_.sum()) is np.float64
+    with pytest.raises(ValueError, match="read-only"):
+        ours.coef_[0, 0] = 1
+
+
+def test_leave_one_out_and_mixed_forms_keep_sparse_rows_sparse():
+    X, y = sparse.random_array((200, 50_000), density=1e-3, format="csr", rng=0), np.arange(200) % 2
+    dense_bytes, model = 200 * 50_000 * 8, SVC(n_jobs=1).fit(X[:10].toarray(), y[:10])
+    assert peak_bytes(lambda: model.predict(X)) < dense_bytes / 4
+    assert (
+        peak_bytes(lambda: cross_val_score(LinearSVC(n_jobs=1), X, y, cv=LeaveOneOut()))
+        < dense_bytes / 2
+    )
+
+
+@pytest.mark.parametrize("p", [2, 3, np.inf])
+def test_a_kernel_fit_keeps_within_its_cache(p):
+    X, y = noisy_plane(1300 if p != 2 else 5000, 60 if p == 2 else 5)
+    assert peak_bytes(lambda: SVC(p=p, cache_size=20).fit(X, y)) < 24 * 2**20 + 2 * X.nbytes

@@ -19,9 +19,13 @@ def dual_norms(vectors: np.ndarray, exponents: np.ndarray) -> np.ndarray:
 
 
 def bias_shift(norms: np.ndarray) -> np.ndarray:
-    """b*, from the norms of w on the negative and the positive side (last axis). Zero at w = 0."""
+    """b*, from the norms of w on the negative and the positive side (last axis).
+
+    It is zero at w = 0, and where an indefinite kernel leaves w without a norm.
+    """
     total = norms[..., 0] + norms[..., 1]
-    return (norms[..., 0] - norms[..., 1]) / np.where(total > 0, total, np.inf)
+    difference = norms[..., 0] - norms[..., 1]
+    return np.divide(difference, total, out=np.zeros(total.shape), where=total > 0)
 
 
 def margins(norms: np.ndarray) -> np.ndarray:

@@ -102,23 +102,23 @@ def _solve(
         sizes, samples = zip(*gathered(each(_describe_share, matrices, shares)), strict=True)
         n, positive, negative = np.sum(sizes, axis=0)
         centre = np.median(np.concatenate(samples).astype(np.float64), axis=0)
-        task = Task(recipe.C, r, int(n), positive, negative, recipe.settings)
+        task = Task(recipe.C, r, int(n), positive, negative, recipe.settings, again=False)
         solve_remotely(matrices, shares, task, centre, solutions.coef[0, k], solutions.report[0, k])
         trainer.workers.advance(1 / len(scheme.smaller))
 
 
 def train_on_blocks(
-    recipe: Recipe, X: Any, y: Any, sample_weight: Any, checks: tuple[Any, Any], workers: Workers
+    recipe: Recipe, X: Any, y: Any, sample_weight: Any, checks: tuple[Any, ...], workers: Workers
 ) -> tuple[np.ndarray, Labelled, Machines]:
     """Returns the only rows that come back (the landmarks, if any), their labels, and the machines.
 
-    `checks` are the estimator's functions that check labels and weights.
+    `checks` are the estimator's functions that check rows, labels and weights.
     """
     d = X.shape[1]
     _check_supported(recipe, d)
-    blocks = kept(blocks_of(X, y, sample_weight))
+    blocks = kept(blocks_of(X, y, sample_weight, checks[0]))
     names, totals = map(
-        np.concatenate, zip(*gathered(each(_class_totals, blocks, shared=checks)), strict=True)
+        np.concatenate, zip(*gathered(each(_class_totals, blocks, shared=checks[1:])), strict=True)
     )
     classes, labels = np.unique(names, return_inverse=True)
     data = labelled(recipe, classes, labels, totals)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
-from sklearn.utils.validation import check_array
 
 from pqsvm.cluster import is_dask
 
@@ -27,24 +26,22 @@ def _as_array(data: Any) -> Any:
     return array.rechunk({1: -1}) if array.ndim == 2 else array
 
 
-def _checked_block(X: Any, y: Any, sample_weight: Any) -> Block:
-    X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name="X")
-    return Block(X, np.asarray(y), np.asarray(sample_weight, np.float64))
+def _checked_block(check: Callable[[Any], np.ndarray], X: Any, y: Any, sample_weight: Any) -> Block:
+    return Block(check(X), np.asarray(y), np.asarray(sample_weight, np.float64))
 
 
-def blocks_of(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """Delayed, checked `Block`s. None is empty."""
-    X = _as_array(X)
-    if X.ndim != 2:
-        raise ValueError(f"X must have two dimensions, but has {X.ndim}.")
-    weights = da.ones(len(X), chunks=X.chunks[:1]) if sample_weight is None else sample_weight
+def blocks_of(X: Any, y: Any, sample_weight: Any, check: Callable[[Any], np.ndarray]) -> list[Any]:
+    """Delayed `Block`s whose rows have passed `check`. None is empty."""
+    X, weights = _as_array(X), 1.0 if sample_weight is None else sample_weight
+    if np.isscalar(weights):
+        weights = da.full(len(X), weights, chunks=X.chunks[:1])
     columns = []
     for name, column in (("y", _as_array(y)), ("sample_weight", _as_array(weights))):
         if column.shape != (len(X),):
             raise ValueError(f"{name} has shape {column.shape}, but X has {len(X)} rows.")
         columns.append(column.rechunk(X.chunks[:1]).to_delayed())
     parts = zip(X.chunks[0], X.to_delayed().ravel(), *columns, strict=True)
-    return [dask.delayed(_checked_block)(*arrays) for length, *arrays in parts if length]
+    return [dask.delayed(_checked_block)(check, *arrays) for length, *arrays in parts if length]
 
 
 def each(function: Callable[..., Any], *lists: list[Any], shared: Any = ()) -> list[Any]:

@@ -1,5 +1,6 @@
 """What `SVC` and `LinearSVC` share: the course of a fit, and of a prediction."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from pqsvm.cluster import is_dask
-from pqsvm.estimators.inputs import checked_features, checked_weights, encoded_labels
+from pqsvm.estimators.inputs import checked_block, checked_features, checked_weights, encoded_labels
 from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
 from pqsvm.progress import progress_bar
@@ -30,6 +31,8 @@ def row_count(X: Any) -> int:
 
 def _row_like(X: Any) -> Any:
     """One row of zeros with the columns of a Dask array or data frame."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, but has {X.ndim}.")
     row = np.zeros((1, X.shape[-1]))
     return type(X._meta)(row, columns=X.columns) if hasattr(X, "columns") else row
 
@@ -43,7 +46,8 @@ def blockwise(method: Callable[[Any, Any], np.ndarray]) -> Callable[..., Any]:
             return method(self, X)
         from pqsvm.distributed.partitions import map_rows
 
-        return map_rows(getattr(self, method.__name__), X, _row_like(X))
+        # A copy, so that a later fit cannot change an answer that has yet to be computed.
+        return map_rows(getattr(copy.copy(self), method.__name__), X, _row_like(X))
 
     return dispatch
 
@@ -102,7 +106,7 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
             from pqsvm.distributed.fitting import train_on_blocks
 
             self._features(_row_like(X), reset=True)
-            checks = encoded_labels, checked_weights
+            checks = checked_block, encoded_labels, checked_weights
             return train_on_blocks(recipe, X, y, sample_weight, checks, workers)
         X = self._features(X, reset=True)
         n, advance = row_count(X), workers.advance

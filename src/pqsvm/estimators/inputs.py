@@ -22,6 +22,20 @@ def _is_plain(X: Any) -> bool:
     )
 
 
+def _check_size(values: np.ndarray) -> None:
+    if values.size and max(float(values.max()), -float(values.min())) > LARGEST_VALUE:
+        raise ValueError(
+            f"X has values beyond ±{LARGEST_VALUE:g}, whose squares overflow. Scale it."
+        )
+
+
+def checked_block(X: Any) -> np.ndarray:
+    """Some rows of a Dask collection, as a C-ordered float array."""
+    X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name="X")
+    _check_size(X)
+    return X
+
+
 def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """A C-ordered float array or a canonical CSR matrix, copied only if it must be."""
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
@@ -33,11 +47,7 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     small = getattr(X, "dtype", None) in (np.uint8, np.int8, np.int16, np.uint16, np.bool_)
     dtypes = [np.float32] if small and reset else [np.float64, np.float32]
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtypes, order="C")
-    values = X.data if sparse.issparse(X) else X
-    if values.size and max(float(values.max()), -float(values.min())) > LARGEST_VALUE:
-        raise ValueError(
-            f"X has values beyond ±{LARGEST_VALUE:g}, whose squares overflow. Scale it."
-        )
+    _check_size(X.data if sparse.issparse(X) else X)
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -82,7 +82,7 @@ class LinearSVC(SupportVectorClassifier):
 
     def recipe(self) -> Recipe:
         check_parameters(self, LINEAR_SVC_RULES)
-        squared = self.loss == "squared_hinge" and np.inf > self.C
+        squared = self.loss == "squared_hinge" and self.C < np.inf
         settings = Settings(
             float(self.tol), int(self.max_iter), bool(squared), bool(self.fit_intercept)
         )
@@ -93,7 +93,7 @@ class LinearSVC(SupportVectorClassifier):
     def _keep(self, recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> None:
         self.coef_ = machines.solutions.coef[0]
         self.n_iter_ = int(machines.solutions.report[0, :, ITERATIONS].max())
-        if np.inf > recipe.C:
+        if recipe.C < np.inf:
             self.objective_ *= self.C / recipe.C
 
     def _products(self, X: Any, rows: slice, workers: Workers) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from pqsvm.compiled import read_only
 from pqsvm.estimators.base import SupportVectorClassifier, blockwise, row_count
 from pqsvm.estimators.inputs import is_object_list
 from pqsvm.estimators.parameters import SVC_RULES, check_parameters, seed_of
@@ -23,6 +24,18 @@ from pqsvm.training.machines import Labelled, Machines, calibration
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.starts import Start
 from pqsvm.training.trainers import LandmarkTrainer, plane_products, support_weights
+
+
+class _DenseCoefficients(np.ndarray):
+    """After a sparse fit scikit-learn's coefficients are sparse, so programs call `toarray`."""
+
+    __array_priority__ = -1.0
+
+    def toarray(self) -> np.ndarray:
+        return np.array(self)
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return result[()] if return_scalar else result.view(np.ndarray)
 
 
 def _has_probabilities(estimator: "SVC") -> bool:
@@ -169,7 +182,7 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         check_parameters(self, SVC_RULES)
         if self.class_norms is not None and self.q is not None:
             raise ValueError("Give either q or class_norms: with class_norms, no side takes q.")
-        squared = self.loss == "squared_hinge" and np.inf > self.C
+        squared = self.loss == "squared_hinge" and self.C < np.inf
         return Recipe(
             C=float(self.C),
             settings=Settings(
@@ -252,17 +265,21 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         if recipe.probability:
             self._calibration = calibration(recipe, X, data, machines)
 
+    def _shown(self, values: np.ndarray) -> np.ndarray:
+        values = read_only(values)
+        return values.view(_DenseCoefficients) if sparse.issparse(self.support_vectors_) else values
+
     @property
     def coef_(self) -> np.ndarray:
         self._require_fitted()
         if self._coef is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._coef
+        return self._shown(self._coef)
 
     @property
     def dual_coef_(self) -> np.ndarray:
         self._require_fitted()
-        return self._weights.values
+        return self._shown(self._weights.values)
 
     @property
     def bias_shift_(self) -> np.ndarray:

@@ -88,7 +88,7 @@ def estimator_to_state(estimator: SVC | LinearSVC) -> tuple[dict[str, Any], Arra
     else:
         arrays["support_vectors"] = vectors
     if estimator._expansion is None:
-        arrays["coef"] = estimator.coef_
+        arrays["coef"] = np.asarray(estimator.coef_)
     elif isinstance(formula := estimator._expansion.kernel, Formula):
         description["kernel"] = [list(KINDS)[formula.kind], *formula[1:]]
     else:

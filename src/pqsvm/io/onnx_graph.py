@@ -126,6 +126,8 @@ def add_classifier(graph: Graph, x: str, model: Any, labels: np.ndarray) -> tupl
     scheme = model._current_scheme()
     scores = _class_scores(graph, _machine_scores(graph, x, model), scheme)
     labels = labels[scheme.present]
+    if labels.dtype.kind in "Mm" or (labels.dtype.kind in "uf" and np.abs(labels).max() >= 2.0**63):
+        raise ValueError(f"Labels of type {labels.dtype} cannot be exported: use text or int64.")
     labels = (
         labels.astype(str).astype(object) if labels.dtype.kind in "OUS" else labels.astype(np.int64)
     )

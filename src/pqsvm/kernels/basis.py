@@ -97,7 +97,9 @@ class DenseBasis(Basis):
         tiles.prepare(read_only(X), rows, centre, columns.reshape(-1), norms)
 
     def band_height(self) -> int:
-        return 256 * max(1, int(2e6 / (256 * self.work(1) + 1)))
+        height = 256 * max(1, int(2e6 / (256 * self.work(1) + 1)))
+        # Sparse rows are made dense a band at a time.
+        return min(height, max(16, 2 * BLOCK_VALUES // len(self.sources.centre)))
 
     def fill(self, X: Any, rows: np.ndarray, out: np.ndarray, first_source: int = 0) -> None:
         X, rows = _dense_rows(X, rows)

@@ -78,14 +78,15 @@ class Answers:
         self._starts: dict[Hashable, Start] = {}
 
     def compute(self, n_jobs: int | None, verbose: int) -> None:
+        if n_jobs == 0:
+            raise NotShareable
         n_jobs, n_folds = self.n_jobs if n_jobs is None else n_jobs, self.splits.size
         with progress_bar("Cross-validating", len(self.families) * n_folds, verbose > 0) as advance:
             if cluster_is_active():
                 self._compute_on_cluster()
             else:
                 self._compute_here(self.families, range(n_folds), n_jobs, advance)
-        max_iter = self.families[0].recipe.settings.max_iter
-        warn_if_unconverged(np.concatenate(self._reports), max_iter, stacklevel=4)
+        warn_if_unconverged(np.concatenate(self._reports), -1, stacklevel=4)
 
     def _compute_here(
         self,

@@ -59,6 +59,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         deciding = self.refit if several else "score"
         if not candidates or (deciding and not callable(deciding) and deciding not in measures):
             raise NotShareable
+        if isinstance(self.error_score, str) and self.error_score != "raise":
+            raise NotShareable
         wanted = {
             "score_train": self.return_train_score,
             "keep_decisions": needs_decisions(measures),
@@ -90,6 +92,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         self.cv_results_, self.n_splits_, self.multimetric_ = results, n_splits, several
         if callable(self.refit):
             self.best_index_ = self.refit(results)
+            if self.best_index_ not in range(len(candidates)):
+                raise NotShareable
         elif deciding:
             self.best_index_ = results[f"rank_test_{deciding}"].argmin()
             self.best_score_ = results[f"mean_test_{deciding}"][self.best_index_]

@@ -50,7 +50,8 @@ def rescore_left_out(
             return
     for c in range(len(costs)):
         entries = np.flatnonzero(wanted[c])
-        step = max(2 * trainer.workers.count, BATCH_ENTRIES // int(problems.lengths.max()))
+        size = max(int(problems.lengths.max()), trainer.n_coefficients)
+        step = max(trainer.workers.count, BATCH_ENTRIES // size)
         for low in range(0, len(entries), step):
             own = entries[low : low + step]
             _refit_in_batch(trainer, schemes, problems, solutions, costs, c, own, scores)

@@ -49,8 +49,9 @@ class Family:
     candidates: list[int] = field(default_factory=list)
 
 
-def _key(value: Any) -> Hashable:
-    return value if isinstance(value, str | int | float | None) else id(value)
+def _key(value: Any) -> Any:
+    """1 and 1.0 are equal, but to some transformers they mean different things."""
+    return (type(value), value) if isinstance(value, str | int | float | None) else id(value)
 
 
 def final_step(estimator: Any) -> tuple[str, Any]:
@@ -88,6 +89,9 @@ def families_of(estimator: Any, candidates: Sequence[Mapping[str, Any]]) -> list
         if isinstance(model.random_state, np.random.RandomState):
             model.random_state = copy.deepcopy(model.random_state)
         recipe = model.recipe()
+        if recipe.settings.max_iter >= 0:
+            # Where a fit that is cut short ends depends on where it began.
+            raise NotShareable
         kernel = (
             () if recipe.is_linear else (recipe.kernel, recipe.gamma, recipe.degree, recipe.coef0)
         )

@@ -63,6 +63,7 @@ class Settings(NamedTuple):
     max_iter: int  # negative: no limit but the solver's own
     squared: bool = False
     fit_intercept: bool = True
+    room: float = np.inf  # numbers that the linear solver may hold in its matrices
 
 
 class Solutions(NamedTuple):

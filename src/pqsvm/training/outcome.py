@@ -32,7 +32,7 @@ def check_kernel(recipe: Recipe, scheme: Scheme) -> None:
     """Refuse at once what the sigmoid kernel can never do."""
     if recipe.kernel == "sigmoid" and recipe.n_landmarks is None:
         standard = scheme.smaller == 2.0
-        if np.inf == recipe.C and standard.any():
+        if recipe.C == np.inf and standard.any():
             raise _indefinite(recipe, "C=inf")
         if (standard & (scheme.exponents.max(axis=1) > 2.0)).any():
             raise _indefinite(recipe, "p != q")

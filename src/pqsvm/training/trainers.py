@@ -11,7 +11,7 @@ from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.roots import inverse_root, root_times
 from pqsvm.kernels.tiles import Weights
 from pqsvm.norms import conjugate, dual_norms
-from pqsvm.solvers.batch import INTERCEPT, NORM, OBJECTIVE, Problems, Settings, Solutions
+from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
 from pqsvm.solvers.kernel.solve import solve_kernel
 from pqsvm.solvers.linear.solve import solve_linear
 from pqsvm.threads import Workers
@@ -192,8 +192,10 @@ class KernelTrainer(Trainer):
             return
         others = np.flatnonzero(~standard)
         longest = int(problems.lengths[others].max())
-        if longest**2 > self.gram.budget:
-            megabytes = longest**2 * 8 / 2**20
+        # The features, and half as much again for the linear solver's factor and working columns.
+        need = 1.5 * longest**2
+        if need > self.gram.budget:
+            megabytes = need * 8 / 2**20
             raise ValueError(
                 f"With a kernel and min(p, q) other than 2, each of {longest:,} rows has "
                 f"{longest:,} features: {megabytes:,.0f} MB, which is more than cache_size. Set "
@@ -206,21 +208,23 @@ class KernelTrainer(Trainer):
                 self.solve(problems.run(first, end), costs, smaller[first:end], part)
                 views.assign(part)
 
+        settings = self.settings._replace(
+            room=min((self.gram.budget - longest**2) / 2, 2.0 * (longest + 1) ** 2)
+        )
+
         def solve_on_features(k: int) -> None:
             entries = problems.span(k)
             rows = problems.rows[entries]
             own = Problems.single(np.arange(len(rows)), problems.signed_weights[entries])
             found = Solutions.zeros(own, len(costs), len(rows))
-            features = LinearTrainer(
-                self.gram.block(rows, self.workers), self.settings, self.workers
-            )
+            features = LinearTrainer(self.gram.block(rows, self.workers), settings, self.workers)
             features.solve(own, costs, smaller[k : k + 1], found)
             solutions.dual[:, entries], solutions.report[:, k] = (
                 found.coef[:, 0],
                 found.report[:, 0],
             )
 
-        side_by_side = self.workers.count * longest**2 <= self.gram.budget
+        side_by_side = self.workers.count * 3 * longest**2 <= self.gram.budget
         side_by_side = side_by_side and not callable(self.gram.kernel)
         self.workers.map(solve_on_features, others.tolist(), 100.0 * longest**2 * side_by_side)
 
@@ -255,9 +259,7 @@ class KernelTrainer(Trainer):
             rows, duals = problems.rows[problems.span(k)], solutions.dual[:, problems.span(k)]
             if exponents[k].min() == 2.0:
                 duals = np.array([self._coordinates(rows, dual) for dual in duals])
-                duals[
-                    solutions.report[:, k, NORM] ** 2 <= 1e-13 * solutions.report[:, k, OBJECTIVE]
-                ] = 0
+                duals[solutions.report[:, k, NORM] == 0] = 0.0
             norms[:, k] = dual_norms(np.repeat(duals[:, None], 2, axis=1), exponents[k])
 
     def _coordinates(self, rows: np.ndarray, dual: np.ndarray) -> np.ndarray:

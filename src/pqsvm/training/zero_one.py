@@ -195,7 +195,7 @@ def search_zero_one(
     for k in range(problems.size):
         problem, views = problems.run(k, k + 1), solutions.run(problems, k, k + 1)
         for c, C in enumerate(costs.tolist()):
-            if np.inf == C:
+            if C == np.inf:
                 continue
             search = _Search(trainer, X, problem, C, smaller[k])
             hinge = Solutions(*(part[c : c + 1].copy() for part in views))

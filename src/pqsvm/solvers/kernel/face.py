@@ -17,7 +17,8 @@ from pqsvm.solvers.kernel.smo import Dual, shift_gradient
 def _factor(dual: Dual, lines: Lines, free: np.ndarray, pivot: int, factor: np.ndarray) -> bool:
     """Factor the curvature of the free variables, where `pivot` (if any) keeps the balance."""
     size = len(free)
-    for jitter in (2e-15, 1e-13, 1e-10):
+    # The last allowances are for a user's kernel that was rounded to float32.
+    for jitter in (2e-15, 1e-13, 1e-10, 1e-7, 1e-5):
         anchor = full_line(lines, pivot if pivot >= 0 else free[0], -1)
         corner = anchor[pivot] + dual.ridge[pivot] if pivot >= 0 else 0.0
         share = 1.0 if pivot >= 0 else 0.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pqsvm.compiled import inner
+from pqsvm.compiled import inner, scanning
 from pqsvm.solvers.batch import (
     GAP,
     INDEFINITE,
@@ -17,8 +17,9 @@ from pqsvm.solvers.batch import (
     STATUS,
     Settings,
 )
+from pqsvm.solvers.flat import flat_plane
 from pqsvm.solvers.kernel.small import rounding
-from pqsvm.solvers.kernel.smo import Dual, extremes
+from pqsvm.solvers.kernel.smo import Dual
 
 
 @inner
@@ -50,21 +51,23 @@ def set_cost(dual: Dual, weights: np.ndarray, C: float, squared: bool) -> None:
         dual.gradient[k] = math.copysign(1.0, weight) - score - dual.ridge[k] * dual.beta[k]
 
 
-@inner
+@scanning
 def bias(dual: Dual) -> float:
     """LIBSVM's choice: the mean over the free rows, or else the middle of the interval."""
-    total, count = 0.0, 0
+    largest = 0.0
     for k in range(len(dual.beta)):
+        largest = max(largest, abs(dual.beta[k]))
+    total, count, top, bottom = 0.0, 0, -np.inf, np.inf
+    for k in range(len(dual.beta)):
+        beta, gradient, width = dual.beta[k], dual.gradient[k], dual.high[k] - dual.low[k]
         # A multiplier within rounding of a bound is at it.
-        margin = 1e-12 * min(dual.high[k] - dual.low[k], abs(dual.beta[k]) * 1e12)
-        margin = margin if dual.high[k] - dual.low[k] < np.inf else 0.0
-        free = (dual.beta[k] > dual.low[k] + margin) & (dual.beta[k] < dual.high[k] - margin)
-        total += dual.gradient[k] if free else 0.0
-        count += free
-    if count:
-        return total / count
-    top, bottom = extremes(dual)
-    return 0.5 * (top + bottom)
+        margin = min(1e-12 * width, 1e-10 * largest) if width < np.inf else 0.0
+        rises, falls = beta < dual.high[k] - margin, beta > dual.low[k] + margin
+        total += gradient if rises & falls else 0.0
+        count += rises & falls
+        top = max(top, gradient if rises else -np.inf)
+        bottom = min(bottom, gradient if falls else np.inf)
+    return total / count if count else 0.5 * (top + bottom)
 
 
 @inner
@@ -73,14 +76,15 @@ def certify(
     weights: np.ndarray,
     C: float,
     settings: Settings,
+    target: float,
     status: int,
     indefinite: bool,
     out: np.ndarray,
     report: np.ndarray,
-) -> None:
-    """Write the model's coefficients to `out`, and its report."""
+) -> bool:
+    """Write the coefficients to `out`, and the report. Returns whether to tighten `target`."""
     b = bias(dual) if settings.fit_intercept else 0.0
-    total = energy = loss = ridge_energy = 0.0
+    total = energy = loss = ridge_energy = positive = negative = scale = 0.0
     least_positive = least_negative = np.inf
     for k in range(len(weights)):
         score, beta = _score(dual, k, weights[k]), dual.beta[k]
@@ -90,19 +94,21 @@ def certify(
         total += abs(beta)
         energy += beta * score
         b = b if abs(dual.diagonal[k]) < 1e150 else np.nan
+        scale = max(scale, dual.diagonal[k])
+        positive, negative = positive + max(weights[k], 0.0), negative + max(-weights[k], 0.0)
         ridge_energy += dual.ridge[k] * beta * beta
         least_positive = min(least_positive, margin if weights[k] > 0.0 else np.inf)
         least_negative = min(least_negative, np.inf if weights[k] > 0.0 else margin)
     noise = rounding(dual)
     indefinite = indefinite or energy < -max(1e-6, 100.0 * noise) * total
     length, stretch = math.sqrt(max(energy, 0.0)), 1.0
-    if np.inf == C:
+    if C == np.inf:
         least = min(least_positive, least_negative)
         if settings.fit_intercept:
             least = 0.5 * (least_positive + least_negative)
             b += 0.5 * (least_negative - least_positive)
         if least > 0.0 and noise < 0.1 * least:
-            stretch = 1.0 / least
+            stretch = 1.0 / (least - 5.0 * noise)
         elif status == STALLED or noise > 0.01:
             status = NOT_SEPARABLE
         primal, lower = length * stretch, total / length if least > 0.0 else 0.0
@@ -114,21 +120,23 @@ def certify(
     elif status == STALLED:
         # The scores behind both objectives are only known to within the noise.
         gap = min(max(gap, noise * total / abs(primal)), max(gap, 1.0))
+    flat = C * flat_plane(positive, negative, settings.squared, settings.fit_intercept)[0]
+    # Whether w = 0 is optimal is settled by solving on until one of the two is plainly better.
+    close_call = C < np.inf and primal >= flat * (1.0 - 1e-10)
+    if close_call and lower >= flat * (1.0 - 1e-9) and energy <= 1e-13 * total * total * scale:
+        length, close_call = 0.0, False
     for k in range(len(weights)):
         out[k] = stretch * dual.beta[k]
     report[INTERCEPT], report[OBJECTIVE] = stretch * b, primal
     report[GAP] = np.nan if indefinite else gap
     report[NORM] = np.nan if indefinite else stretch * length
-    report[STATUS] = INDEFINITE if indefinite and np.inf == C else status
+    report[STATUS] = INDEFINITE if indefinite and C == np.inf else status
+    # With a large C, margins within `tol` can still leave a wide gap.
+    unsure = gap > max(30.0 * settings.tol, 1e-4) or close_call
+    return status == SOLVED and not indefinite and unsure and target > 1e-11
 
 
 @inner
 def first_target(C: float, tol: float) -> float:
     """A hard margin is stretched afterwards, which may double a violation."""
-    return 0.5 * tol if np.inf == C else tol
-
-
-@inner
-def wants_more(report: np.ndarray, target: float, tol: float) -> bool:
-    """With a large C, margins within `tol` can still leave a wide gap."""
-    return report[STATUS] == SOLVED and report[GAP] > max(30.0 * tol, 1e-4) and target > 1e-11
+    return 0.5 * tol if C == np.inf else tol

@@ -18,7 +18,7 @@ from pqsvm.solvers.batch import (
     Solutions,
 )
 from pqsvm.solvers.kernel.lines import Lines, Shelf, clear, full_line
-from pqsvm.solvers.kernel.machine import bias, certify, first_target, set_cost, wants_more
+from pqsvm.solvers.kernel.machine import bias, certify, first_target, set_cost
 from pqsvm.solvers.kernel.small import LARGEST_FACE, could_move, optimise, rounding
 from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, shift_gradient, violation
 
@@ -155,9 +155,11 @@ def solve_paths(
                 if gone < 0:
                     steps, indefinite = steps + outcome.steps, indefinite or outcome.indefinite
                     status = SOLVED if refining and outcome.status == STALLED else outcome.status
-                    certify(dual, weights, C, settings, status, indefinite, out, report)
+                    unsure = certify(
+                        dual, weights, C, settings, target, status, indefinite, out, report
+                    )
                     report[ITERATIONS] = steps
-                    if outcome.status == SOLVED and wants_more(report, target, settings.tol):
+                    if outcome.status == SOLVED and unsure:
                         target, refining = 0.1 * target, True
                         continue
                     if len(left_out) == 0:
@@ -254,5 +256,4 @@ def certify_table(
     dual = _view(table)
     if status == SOLVED and 10.0 * rounding(dual) > settings.tol:
         status = STALLED
-    certify(dual, weights, C, settings, status, indefinite, out, report)
-    return wants_more(report, target, settings.tol)
+    return certify(dual, weights, C, settings, target, status, indefinite, out, report)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import add_multiple, copy, dot, inner
+from pqsvm.compiled import add_multiple, copy, dot, fill, inner
 from pqsvm.solvers.linear.direction import System, newton_step
 from pqsvm.solvers.linear.penalty import Penalty, respond
 from pqsvm.solvers.linear.rows import Rows, aim, along, move
@@ -94,7 +94,7 @@ def _set_diagonal(penalty: Penalty, at: Iterate, damping: float, diagonal: np.nd
         level = max(level, abs(penalty.copy[j]))
     for j in range(d):
         room = abs(penalty.copy[j]) if penalty.r < 2.0 else level - abs(penalty.copy[j])
-        push = 0.07 * np.sqrt(unrest) * at.spread[j] / (room + 1e-300)
+        push = 0.07 * np.sqrt(unrest) * at.spread[j] / max(room, 1e-200)
         diagonal[j] += min(push, penalty.stiffness[j] - penalty.curvature[j])
 
 
@@ -123,6 +123,7 @@ def descend(
         newton_step(rows, system, now.live, now.gain, now.cap, penalty.coupling, at.step)
         decrement = dot(at.descent, at.step)
         if not 0.0 < decrement < np.inf or system.stop[0]:
+            fill(at.step, 0.0)
             return Round(steps, distance, True, damping)
         pace = aim(rows, now.live, at.step) + 1e-300
         t = _line_search(rows, penalty, at, now, -decrement, min(1.0, 2.0 / pace), leash / pace)
@@ -139,7 +140,10 @@ def descend(
             damping = max(damping * (0.45 if surprise > 0.0 else 1e-3) / max(t, 1.0), LEAST_DAMPING)
         progress, leftover = distance / now.sigma, at.force[d] ** 2
         for j in range(d):
-            leftover += ((at.force[j] - penalty.gradient[j]) / at.spread[j]) ** 2
+            # In a column so small that the penalty rules it, a gradient moves no margin.
+            held = penalty.curvature[j] / (now.gain * now.row_weight) if penalty.r == 2.0 else 0.0
+            scale = max(at.spread[j] ** 2, 1e-4 * held)
+            leftover += (at.force[j] - penalty.gradient[j]) ** 2 / scale
             if penalty.r != 2.0:
                 progress += (penalty.gradient[j] - penalty.multiplier[j]) ** 2 / penalty.stiffness[
                     j

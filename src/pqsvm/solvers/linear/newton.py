@@ -26,11 +26,11 @@ from pqsvm.solvers.batch import (
     STATUS,
     Settings,
 )
+from pqsvm.solvers.flat import flat_plane
 from pqsvm.solvers.linear.certificate import (
     CLEARANCE,
     degree,
     dual_bound,
-    flat_plane,
     penalty_value,
     separation,
 )
@@ -65,6 +65,7 @@ class Task(NamedTuple):
     positive: float  # the two classes' total weights
     negative: float
     settings: Settings
+    again: bool  # a second try, without the short cuts, that must beat the first to be kept
 
 
 class Verdict(NamedTuple):
@@ -106,7 +107,7 @@ def _judge(
     primal += cost * view.loss if view.loss > 0.0 else 0.0
     if least > 0.0:
         clear = penalty_value(length * CLEARANCE / least, r, log_weight)
-        if clear < primal or np.inf == task.C:
+        if clear < primal or task.C == np.inf:
             primal, stretch = clear, CLEARANCE / least
 
     total, force, keep_positive, keep_negative = sums.total, at.force, 1.0, 1.0
@@ -121,7 +122,7 @@ def _judge(
     strength, pull = norm(force[:d], _conjugate(r)), 0.0 if total > 0.0 else 1.0
     for j in range(d):
         pull = max(pull, abs(force[j]) / (max(total, 1e-300) * at.spread[j]))
-    if np.inf == task.C:
+    if task.C == np.inf:
         bound, t = total / max(strength, 1e-300), 1.0
         gap = 1.0 - bound / (length * stretch) if least > 0.0 else 1.0
     else:
@@ -178,7 +179,7 @@ def _record(
     report[NORM], report[GAP] = found.length * stretch, max(gap, 0.0)
     unscale = np.exp(-log_weight - boost)
     report[OBJECTIVE] = primal * unscale
-    if np.inf == task.C:
+    if task.C == np.inf:
         # For r = 2 the multipliers sum to w, as LIBSVM's do.
         report[OBJECTIVE] = report[NORM]
         unscale = (report[NORM] if task.r == 2.0 else 1.0) / max(found.strength, 1e-300)
@@ -217,7 +218,7 @@ def minimise(
     row_weight, target = (task.positive + task.negative) / n, max(settings.tol**2, 1e-14)
     # So near r = 1, a w that does not show in the objective is too small for a float.
     kinked = power < 1.02
-    may_boost = not kinked and settings.fit_intercept and not squared and np.inf > C
+    may_boost = not kinked and settings.fit_intercept and not squared and C < np.inf
 
     row_length = max(norm(at.spread[:d], _conjugate(r)), 1e-150)
     for j in range(d):
@@ -227,7 +228,7 @@ def minimise(
         log_weight, sigma = -np.log(largest_start), 300.0 if squared else 4.0
     else:
         log_length = np.log(row_length)
-        if r <= 2.0:
+        if r <= 2.0 and n > 2 * d and not task.again:
             # A few columns in large units do not make the margin hard.
             typical = np.log(d) / _conjugate(r)
             for j in range(d):
@@ -240,8 +241,10 @@ def minimise(
     copy(at.force[:d], penalty.multiplier)
 
     boost, too_small, too_large = 0.0, 0.0, np.inf
-    live, total_steps, setbacks, residual = 0, 0, 0, np.inf
-    best_gap, lowest_estimate, idle = np.inf, np.inf, 0
+    firmness = 4.0 if r < 2.0 else 0.7  # of the tie between w and its copy
+    live, setbacks, residual = 0, 0, np.inf
+    total_steps = int(report[ITERATIONS]) if task.again else 0
+    best_gap, lowest_estimate, idle = report[GAP] if task.again else np.inf, np.inf, 0
     taken = Round(0, 0.0, False, LEAST_DAMPING)
     report[STATUS] = STALLED
     for round_ in range(MOST_ROUNDS):
@@ -256,19 +259,19 @@ def minimise(
         gap, separated = found.gap, separation(view, settings.fit_intercept)[0] > 0.0
         if (
             certified
-            and np.inf == C
+            and C == np.inf
             and not separated
             and found.pull < (NO_PULL if last else NO_MARGIN)
         ):
             report[STATUS] = NOT_SEPARABLE
             break
 
-        close_call = np.inf > C and found.bound >= found.flat * (1.0 - target)
+        close_call = C < np.inf and found.bound >= found.flat * (1.0 - target)
         surely_flat = close_call and (kinked or found.pull < NO_PULL)
-        is_flat = surely_flat or (np.inf > C and found.primal >= found.flat)
+        is_flat = surely_flat or (C < np.inf and found.primal >= found.flat)
         # Near w = 0 a small gap says nothing yet about the direction of w.
         gain = max(settings.tol, 1e-7) * (found.flat - found.primal)
-        resolved = kinked or np.inf == C or surely_flat or (gap + 1e-15) * found.primal <= gain
+        resolved = kinked or C == np.inf or surely_flat or (gap + 1e-15) * found.primal <= gain
         resolved = resolved or (squared and close_call and round_ > 2)
         width = max(view.most_positive, view.most_negative)
         width -= min(view.least_positive, view.least_negative)
@@ -312,17 +315,18 @@ def minimise(
                 boost, sigma = boost + relief, min(sigma, 10.0 * unit)
         elif taken.steps == MOST_STEPS_A_ROUND:
             sigma = min(max(0.3 * sigma, unit), 100.0 * unit, sigma)
+            firmness *= 0.03
         log_weight -= relief
         if relief != 0.0:
             idle, lowest_estimate = 0, np.inf
 
         cap = np.inf if squared else cost
         keep = 1.0 / (1.0 + sigma / (2.0 * cost)) if squared else 1.0
-        stiffness = (4.0 if r < 2.0 else 0.7) * sigma * row_weight * np.sqrt(n)
+        stiffness = firmness * sigma * row_weight * np.sqrt(n)
         for j in range(d):
             penalty.stiffness[j] = stiffness * at.spread[j] ** 2
         reach = np.inf
-        if relief == 0.0 and (round_ > 0 or largest_start > 0.0):
+        if relief == 0.0 and not task.again and (round_ > 0 or largest_start > 0.0):
             reach = (0.2 * view.drift * (round_ > 0) + unit / sigma) * 2.0**setbacks
         live = thaw(rows, keep, keep * sigma, cap, reach, 0.1 * (round_ > 0))
         while live < min(d + 32, n):

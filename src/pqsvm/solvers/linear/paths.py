@@ -19,13 +19,13 @@ LARGEST_FACTOR = 4096  # the side of the largest matrix that a thread factors
 Workspace = tuple[np.ndarray, ...]
 
 
-def workspace(matrix: Matrix, n_rows: int) -> Workspace:
+def workspace(matrix: Matrix, n_rows: int, room: float) -> Workspace:
     """Allocate what one thread needs for problems of up to `n_rows` rows."""
     size = matrix.n_columns + 1
-    largest = LARGEST_FACTOR
+    largest = int(min(LARGEST_FACTOR, room**0.5))
     if matrix.form == SPARSE:
         largest = min(largest, max(1024, math.isqrt(len(matrix.values))))
-    has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows)
+    has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows, (room / 2) ** 0.5)
     side = size if has_gram else min(n_rows, largest)
     return (
         np.zeros((19, size)),
@@ -170,16 +170,16 @@ def solve_paths(
             at.x[d] = design.unit * bias
             if largest == 0.0 and c == 0 and costs[0] < np.inf and dot(at.x[:d], at.x) > 0.0:
                 largest = _start_from_plane(rows, at.x, costs[0], settings.squared)
-            task = Task(costs[c], powers[k], n, positive, negative, settings)
             coef, dual = solutions.coef[c, k], solutions.dual[c][low:high]
             report = solutions.report[c, k]
-            while True:
+            for again in (False, True):
+                task = Task(costs[c], powers[k], n, positive, negative, settings, again)
                 for j in range(d + 1):
                     at.spread[j] = math.sqrt(vectors[18, j] / (positive + negative))
                 minimise(task, rows, penalty, system, at, largest, coef, dual, report)
-                if largest == 0.0 or report[STATUS] != STALLED:
+                if report[STATUS] != STALLED:
                     break
-                # A start can mislead, and must never be the reason for a worse answer.
+                # A start or a short cut can mislead, and must never be why an answer is worse.
                 largest = 0.0
                 fill(rows.beta, 0.0)
                 fill(at.x, 0.0)

@@ -139,7 +139,7 @@ class _Solver:
         powers: np.ndarray,
         solutions: Solutions,
     ) -> None:
-        space = workspace(self.matrix, int(problems.lengths[first:end].max()))
+        space = workspace(self.matrix, int(problems.lengths[first:end].max()), self.settings.room)
         solve_paths(
             self.matrix,
             problems,
