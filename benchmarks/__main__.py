@@ -1,6 +1,7 @@
 """Run the suites, and print each case and then a summary table in Markdown."""
 
 import argparse
+import math
 import os
 import re
 import statistics
@@ -35,7 +36,7 @@ def run_case(ours, peers, cap, enough):
     fastest = {"name": "-", "seconds": cap, "capped": True}
     for peer in peers:
         # A later peer matters only if it beats the best so far.
-        figures = measure(peer, min(cap, max(0.5, 1.5 * fastest["seconds"])))
+        figures = measure(peer, min(cap, max(0.5, fastest["seconds"])))
         if figures and (figures["seconds"] < fastest["seconds"] or fastest["name"] == "-"):
             fastest = figures | {"name": peer.name}
     return mine, fastest
@@ -43,7 +44,8 @@ def run_case(ours, peers, cap, enough):
 
 def describe(case, mine, peer):
     mark = ">" if peer.get("capped") else " "
-    line = f"{case:52} {mine['seconds'] * 1e3:9.2f} ms {mine['peak_mb']:7.1f} MB | {peer['name']:9}"
+    peak = mine.get("peak_mb", math.nan)
+    line = f"{case:52} {mine['seconds'] * 1e3:9.2f} ms {peak:7.1f} MB | {peer['name']:9}"
     line += f" {peer['seconds'] * 1e3:9.2f} ms | {mark}{peer['seconds'] / mine['seconds']:7.1f}x"
     if "objective" in peer:
         line += f" | peer's objective {peer['objective'] / mine['objective'] - 1:+.1e}"

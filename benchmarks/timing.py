@@ -33,7 +33,8 @@ def _measure(contender, cap, trace, pipe):
         best, spent, runs = min(best, seconds), spent + seconds, runs + 1
     pipe.send("timed")
     figures = {"seconds": best} | contender.judge(result)
-    if trace:
+    # Tracing memory takes a run of its own, so the longest cases go without.
+    if trace and best < 3:
         del result
         tracemalloc.start()
         call()
@@ -50,7 +51,7 @@ def measure(contender, cap, trace=False):
     theirs.close()
     try:
         ours.recv()
-        if not ours.poll(cap + min(cap, 1.5)):
+        if not ours.poll(cap + min(cap, 1.5) * (cap < 3)):
             return {"seconds": cap, "capped": True}
         ours.recv()
         return ours.recv()

@@ -13,11 +13,12 @@ from pqsvm.solvers.batch import Problems, Solutions
 from pqsvm.solvers.linear.newton import Task
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR
 from pqsvm.threads import Workers
+from pqsvm.training.landmarks import LandmarkTrainer, landmark_features
 from pqsvm.training.machines import Labelled, Machines, labelled
 from pqsvm.training.outcome import raise_for_failure
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.statistics import entry_variance
-from pqsvm.training.trainers import LandmarkTrainer, LinearTrainer, Trainer, landmark_features
+from pqsvm.training.trainers import LinearTrainer, Trainer
 
 
 def _check_supported(recipe: Recipe, d: int) -> None:

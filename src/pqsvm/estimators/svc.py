@@ -20,10 +20,12 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import margins
 from pqsvm.solvers.batch import ITERATIONS, STATUS, Settings
 from pqsvm.threads import Workers
+from pqsvm.training.landmarks import LandmarkTrainer
 from pqsvm.training.machines import Labelled, Machines, calibration
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.starts import Start
-from pqsvm.training.trainers import LandmarkTrainer, plane_products, support_weights
+from pqsvm.training.support import support_weights
+from pqsvm.training.trainers import plane_products
 
 
 class _DenseCoefficients(np.ndarray):

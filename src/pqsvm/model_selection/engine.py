@@ -26,10 +26,11 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import REPORT_SIZE, Solutions
 from pqsvm.threads import WORTH_WATCHING, Workers
+from pqsvm.training.kernel_trainer import KernelTrainer
 from pqsvm.training.machines import shift_scores
 from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged
 from pqsvm.training.starts import Start
-from pqsvm.training.trainers import KernelTrainer, Trainer
+from pqsvm.training.trainers import Trainer
 
 LEAST_FOLDS_TO_SEED = 8  # with fewer, folds differ too much for one to start another
 

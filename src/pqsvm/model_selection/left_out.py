@@ -6,8 +6,9 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
 from pqsvm.solvers.batch import INTERCEPT, STATUS, Problems, Solutions
 from pqsvm.solvers.kernel.solve import LARGEST_STORED_WHOLE, solve_kernel
+from pqsvm.training.kernel_trainer import KernelTrainer
 from pqsvm.training.starts import balanced
-from pqsvm.training.trainers import KernelTrainer, LinearTrainer, Trainer
+from pqsvm.training.trainers import LinearTrainer, Trainer
 
 BATCH_ENTRIES = 2**18
 

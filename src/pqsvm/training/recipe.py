@@ -13,8 +13,10 @@ from pqsvm.multiclass import codes
 from pqsvm.multiclass.scheme import Scheme
 from pqsvm.solvers.batch import Problems, Settings, Solutions
 from pqsvm.threads import Workers
+from pqsvm.training.kernel_trainer import KernelTrainer
+from pqsvm.training.landmarks import LandmarkTrainer
 from pqsvm.training.statistics import entry_variance
-from pqsvm.training.trainers import KernelTrainer, LandmarkTrainer, LinearTrainer, Trainer
+from pqsvm.training.trainers import LinearTrainer, Trainer
 from pqsvm.training.zero_one import search_zero_one
 
 MOST_ENTRIES = 2**30  # rows summed over all machines

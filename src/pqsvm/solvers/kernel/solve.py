@@ -8,7 +8,6 @@ from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, works
 from pqsvm.solvers.kernel.paths import solve_paths
 from pqsvm.threads import WORTH_WATCHING, Workers
 
-LARGEST_WHOLE = 3000  # a problem of up to this many rows is solved in one piece
 LARGEST_STORED_WHOLE = 8192
 LARGEST_CHEAP_STORE = 1500  # a larger matrix takes fresh pages, which cost more than its values
 _NOTHING_LEFT_OUT = np.empty((0, 0))
@@ -28,6 +27,16 @@ def _worth_storing(gram: Gram, lengths: np.ndarray) -> bool:
     return saved > 3e4 + n * n * (0.6 + 0.012 * d + 2.0 * (n > LARGEST_CHEAP_STORE))
 
 
+def _largest_whole(gram: Gram, n_fits: int) -> int:
+    """A problem of up to this many rows is solved in one piece."""
+    if gram.is_on_hand:
+        # A lone fit gains more from threads, which only the pieces of a decomposition can use.
+        return 3000 if n_fits > 1 else 2000
+    return min(
+        LARGEST_CHEAP_STORE if gram.is_dear else 3200, max(256, int((gram.budget / 2.5) ** 0.5))
+    )
+
+
 def solve_kernel(
     gram: Gram,
     problems: Problems,
@@ -43,17 +52,14 @@ def solve_kernel(
         gram.store(workers)
     on_hand = gram.is_on_hand
     whole = (
-        LARGEST_WHOLE
-        if on_hand
-        else min(LARGEST_CHEAP_STORE, max(256, int((gram.budget / 4) ** 0.5)))
+        LARGEST_STORED_WHOLE if len(left_out) else _largest_whole(gram, problems.size * len(costs))
     )
-    if len(left_out):
-        whole = LARGEST_STORED_WHOLE
     longest = int(lengths.max())
     efforts = lengths * (lengths * 0.4 + 200.0) * len(costs) * (1 + 20 * len(left_out))
     work = float(efforts.sum())
-    if longest > 500 or costs[-1] > 1e3:
-        work = max(work, WORTH_WATCHING * (settings.tol < 1e-3 or costs[-1] > 1e3))
+    # An ill-conditioned problem can take far longer than its size suggests.
+    watch = WORTH_WATCHING * (longest > 500 or settings.tol < 1e-3 or costs[-1] > 1e3)
+    work = max(work, watch)
     share = gram.budget / min(workers.count, problems.size) if longest > 500 else gram.budget
 
     def solve_whole(span: tuple[int, int]) -> None:
@@ -62,9 +68,8 @@ def solve_kernel(
         supply = supply_of(
             gram, problems.rows if on_hand else problems.rows[problems.span(first)], space, workers
         )
-        solve_paths(
-            supply, problems, first, end, costs, settings, solutions, left_out, space, workers.stop
-        )
+        job = supply, problems, first, end, costs, settings, solutions, left_out, space
+        workers.map(lambda _: solve_paths(*job, workers.stop), [None], watch)
         workers.advance(end - first)
 
     def solve_large(k: int, products: Products, budget: float) -> None:
@@ -85,7 +90,10 @@ def solve_kernel(
     small = [(k, k + 1) for k in np.flatnonzero(~is_large).tolist()]
     large = np.flatnonzero(is_large).tolist()
     # One machine alone leaves the threads to its block; a user's function stays on this one.
-    workers.map(solve_whole, small, work * (len(small) > 1 and not callable(gram.kernel)))
+    side_by_side = len(small) > 1 and not callable(gram.kernel)
+    if side_by_side and not on_hand:
+        side_by_side = workers.count * int(lengths[~is_large].max()) ** 2 <= 0.8 * gram.budget
+    workers.map(solve_whole, small, work * side_by_side)
     if on_hand:
         # Many machines go side by side; a few take turns, each with all the threads.
         side_by_side = len(large) >= 2 * workers.count
