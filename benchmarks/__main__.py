@@ -37,6 +37,12 @@ def run_case(ours, peers, cap, enough):
     for peer in peers:
         # A later peer matters only if it beats the best so far.
         figures = measure(peer, min(cap, max(0.5, fastest["seconds"])))
+        if (
+            figures
+            and "claims_optimum" in figures
+            and figures["objective"] > 1.01 * mine["objective"]
+        ):
+            continue
         if figures and (figures["seconds"] < fastest["seconds"] or fastest["name"] == "-"):
             fastest = figures | {"name": peer.name}
     return mine, fastest
@@ -79,6 +85,8 @@ def main():
                 mine, peer = run_case(ours, peers, options.cap, options.enough)
                 tables[table].append((peer["seconds"] / mine["seconds"], case, "capped" in peer))
                 print(describe(f"{table[:12]}: {case}", mine, peer), flush=True)
+    if not tables:
+        return
     print(
         "\n| suite | cases | capped | geometric mean | worst | worst case |\n" + "| --- " * 6 + "|"
     )

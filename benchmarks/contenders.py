@@ -69,8 +69,10 @@ def convex(solver, data, C, p):
 
         w, b, r = cp.Variable(X.shape[1]), cp.Variable(), conjugate(p)
         size = cp.norm(w, r) if r in (1, np.inf) else cp.sum(cp.power(cp.abs(w), r))
-        loss = cp.sum(cp.pos(1 - cp.multiply(2.0 * y - 1, X @ w + b)))
-        problem = cp.Problem(cp.Minimize(size / 2 + C * loss))
+        # Written with `pos`, the problem comes back from HiGHS with a wrong answer.
+        slack = cp.Variable(len(y), nonneg=True)
+        margins = [cp.multiply(2.0 * y - 1, X @ w + b) >= 1 - slack]
+        problem = cp.Problem(cp.Minimize(size / 2 + C * cp.sum(slack)), margins)
         problem.get_problem_data(solver)
 
         def solve():
@@ -81,7 +83,8 @@ def convex(solver, data, C, p):
 
     def judge(result):
         seconds, w, b = result
-        return {"seconds": seconds, "objective": linear_objective(X, y, w[None], b, C, p)}
+        objective = linear_objective(X, y, w[None], b, C, p)
+        return {"seconds": seconds, "objective": objective, "claims_optimum": True}
 
     return Contender(solver.title(), prepare, judge)
 
