@@ -144,3 +144,28 @@ def test_leave_one_out_and_mixed_forms_keep_sparse_rows_sparse():
 def test_a_kernel_fit_keeps_within_its_cache(p):
     X, y = noisy_plane(1300 if p != 2 else 5000, 60 if p == 2 else 5)
     assert peak_bytes(lambda: SVC(p=p, cache_size=20).fit(X, y)) < 24 * 2**20 + 2 * X.nbytes
+
+
+@pytest.mark.parametrize("p", [1, 1.1, 1.5, 3, np.inf])
+@pytest.mark.parametrize(
+    ("loss", "C", "fit_intercept"),
+    [("hinge", 0.05, True), ("squared_hinge", 1, False), ("hinge", np.inf, True)],
+)
+def test_any_norm_on_many_sparse_rows_matches_clarabel(p, loss, C, fit_intercept):
+    X, y = counts(330, 900)
+    weights = 1.0 + np.arange(len(y)) % 3
+    model = SVC(kernel="linear", p=p, loss=loss, C=C, fit_intercept=fit_intercept)
+    *_, optimum = convex_solution(X, y, C, p, loss != "hinge", weights, fit_intercept)
+    model.fit(X, y, weights)
+    reached = model.objective_[0] if C == np.inf else objective_of(model, X, y, weights)
+    assert reached <= optimum * (1 + 2e-6) and model.duality_gap_[0] <= 1e-6
+    assert model.objective_[0] == pytest.approx(reached, rel=1e-6)
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_empty_columns_change_nothing(p):
+    X, y = counts(80, 50)
+    spread = sparse.csr_array((X.data, X.indices * 1000, X.indptr), (80, 50_000))
+    narrow, wide = (SVC(kernel="linear", p=p).fit(given, y) for given in (X, spread))
+    assert wide.objective_ == pytest.approx(narrow.objective_, rel=2e-6)
+    assert np.count_nonzero(wide.coef_[0, ::1000]) == np.count_nonzero(wide.coef_)

@@ -75,7 +75,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
 @cache
 def _source_stamp(folder: Path) -> tuple[float, ...]:
     package = Path(__file__).parent
-    files = [Path(__file__), *sorted(package.glob("solvers/*.py")), *sorted(folder.glob("*.py"))]
+    files = [Path(__file__), package / "exponentials.py", *sorted(package.glob("solvers/*.py"))]
+    files += sorted(folder.glob("*.py"))
     if folder.name == "kernel":
         files += sorted((package / "kernels").glob("*.py"))
     return tuple(file.stat().st_mtime for file in files)

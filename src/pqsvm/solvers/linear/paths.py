@@ -14,17 +14,23 @@ from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.rows import Rows, survey
 
 QUEUE = 256
-LARGEST_FACTOR = 4096  # the side of the largest matrix that a thread factors
+LARGEST_FACTOR = 4096
 
 Workspace = tuple[np.ndarray, ...]
+
+
+def largest_factor(matrix: Matrix, room: float) -> int:
+    """The side of the largest matrix that a thread factors."""
+    largest = int(min(LARGEST_FACTOR, room**0.5))
+    if matrix.form == SPARSE:
+        return min(largest, max(1024, math.isqrt(len(matrix.values))))
+    return largest
 
 
 def workspace(matrix: Matrix, n_rows: int, room: float) -> Workspace:
     """Allocate what one thread needs for problems of up to `n_rows` rows."""
     size = matrix.n_columns + 1
-    largest = int(min(LARGEST_FACTOR, room**0.5))
-    if matrix.form == SPARSE:
-        largest = min(largest, max(1024, math.isqrt(len(matrix.values))))
+    largest = largest_factor(matrix, room)
     has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows, (room / 2) ** 0.5)
     side = size if has_gram else min(n_rows, largest)
     return (

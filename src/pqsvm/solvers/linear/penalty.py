@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.compiled import inner
+from pqsvm.exponentials import decay, log2
 
 
 class Penalty(NamedTuple):
@@ -32,14 +33,13 @@ def norm(vector: np.ndarray, exponent: float) -> float:
         largest = max(largest, abs(vector[j]))
     if exponent == np.inf or largest == 0.0:
         return largest
-    for j in range(len(vector)):
-        ratio = abs(vector[j]) / largest
-        if exponent == 2.0:
-            total += ratio * ratio
-        elif exponent == 1.0:
-            total += ratio
-        else:
-            total += ratio**exponent
+    if exponent in (1.0, 2.0):
+        for j in range(len(vector)):
+            ratio = abs(vector[j]) / largest
+            total += ratio * ratio if exponent == 2.0 else ratio
+    else:
+        for j in range(len(vector)):
+            total += decay(exponent * log2(abs(vector[j]) / largest))
     return largest * total ** (1.0 / exponent)
 
 
@@ -69,27 +69,31 @@ def _respond_max(penalty: Penalty, radius: float) -> None:
 
 @inner
 def _respond_power(penalty: Penalty, log_weight: float) -> None:
-    """Solve u + k u^(r−1) = |z| by Newton's method in log u, which cannot overflow."""
-    power = penalty.r - 1.0
-    slope = log_weight + math.log(0.5 * penalty.r)
-    for j in range(len(penalty.copy)):
-        z, tau = penalty.copy[j], penalty.stiffness[j]
-        if abs(z) < 1e-300:
-            penalty.gradient[j], penalty.curvature[j] = 0.0, tau if power < 1.0 else 0.0
-            continue
-        # With u = |z| e^s, the two shares e^s and e^(offset + power s) add up to one.
-        offset = slope - math.log(tau) + (power - 1.0) * math.log(abs(z))
-        s, kept, spent = min(0.0, -offset / power), 0.0, 0.0
-        for _ in range(60):
-            kept, spent = math.exp(s), math.exp(offset + power * s)
+    """Solve u + k u^(r−1) = |z| by Newton's method in log u, which cannot overflow.
+
+    With u = |z| 2^s, the two shares 2^s and 2^(offset + power s) add up to one. All columns take
+    each step together, so that the loops vectorise.
+    """
+    power, u, tau = penalty.r - 1.0, penalty.copy, penalty.stiffness
+    logs, offsets = penalty.gradient, penalty.curvature
+    slope = (log_weight + math.log(0.5 * penalty.r)) / math.log(2)
+    for j in range(len(u)):
+        offsets[j] = slope - log2(tau[j]) + (power - 1.0) * log2(abs(u[j]))
+        logs[j] = min(0.0, -offsets[j] / power)
+    for _ in range(60):
+        unsettled = 0
+        for j in range(len(u)):
+            kept, spent = decay(logs[j]), decay(offsets[j] + power * logs[j])
             step = (kept + spent - 1.0) / (kept + power * spent)
-            s -= step
-            if abs(step) * max(1.0, power) < 1e-8:
-                kept, spent = kept * (1.0 - step), spent * (1.0 - power * step)
-                break
-        penalty.copy[j] = z * kept
-        penalty.gradient[j] = tau * z * spent
-        penalty.curvature[j] = tau * power * spent / (kept + power * spent)
+            logs[j] -= step / math.log(2)
+            unsettled += abs(step) * max(1.0, power) > 1e-8
+        if not unsettled:
+            break
+    for j in range(len(u)):
+        kept, spent = decay(logs[j]), decay(offsets[j] + power * logs[j])
+        penalty.gradient[j] = tau[j] * u[j] * spent
+        penalty.curvature[j] = tau[j] * power * spent / (kept + power * spent)
+        u[j] *= kept if kept > 1e-140 else 0.0
 
 
 @inner

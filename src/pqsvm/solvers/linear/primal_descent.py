@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pqsvm.compiled import entry
 from pqsvm.solvers.batch import Settings
-from pqsvm.solvers.linear.dual_descent import shuffle
+from pqsvm.solvers.linear.sweeps import shuffle
 from pqsvm.threads import Workers
 
 MOST_STEPS = 200
@@ -123,10 +123,10 @@ def descend_primal(
     w: np.ndarray,
     bias: float,
     workers: Workers,
-) -> tuple[float, np.ndarray, int]:
+) -> tuple[float, np.ndarray, int, bool]:
     """Improve w in place. `signed` is y s for every row of X, zero for one that is left out.
 
-    Returns b, α y for every row, and the number of steps.
+    Returns b, α y for every row, the number of steps, and whether they got near the optimum.
     """
     signs, costs, d = np.sign(signed), 2.0 * C * np.abs(signed), len(w)
     scores, pulls = np.full(len(signed), bias), np.empty(d)
@@ -181,4 +181,4 @@ def descend_primal(
         w[chosen] += t * step
         scores += t * change
         bias += t * move
-    return bias, dual, steps
+    return bias, dual, steps, worst <= max(enough, 1e-4)

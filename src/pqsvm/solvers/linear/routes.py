@@ -4,7 +4,7 @@ Every route ends in the Newton solver, which holds the only certificate.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from scipy.linalg import lapack, solve_triangular
 from pqsvm.solvers.batch import (
     INTERCEPT,
     ITERATIONS,
+    ITERATION_LIMIT,
+    NOT_SEPARABLE,
     SOLVED,
+    STALLED,
     STATUS,
     Problems,
     Settings,
@@ -21,12 +24,16 @@ from pqsvm.solvers.batch import (
 )
 from pqsvm.solvers.linear.dual_descent import descend_dual
 from pqsvm.solvers.linear.matrix import SPARSE, as_matrix
-from pqsvm.solvers.linear.paths import LARGEST_FACTOR, solve_paths, workspace
+from pqsvm.solvers.linear.paths import LARGEST_FACTOR, largest_factor, solve_paths, workspace
 from pqsvm.solvers.linear.primal_descent import Columns, columns_of, descend_primal
+from pqsvm.solvers.linear.sweeps import Sweeper
+from pqsvm.solvers.linear.alternation import Alternation
 from pqsvm.threads import Workers
 
 SAMPLE_STEP = 16
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
+FEW_ROWS = 300
+MOST_PASSES, FIRST_TRY, STEPS_A_TRY = 200_000, 150, 300
 
 Route = Callable[[Problems, float, Solutions], None]  # one problem at one C, solved in place
 
@@ -98,6 +105,10 @@ class Solver:
             return self._by_dual_descent
         if r == 1.0 and soft and self.settings.squared:
             return self._by_primal_descent
+        # Between p = 1 and 1.03 the penalty is too steep for first-order steps to be worth it.
+        few = largest_factor(self.matrix, np.inf) if 30.0 < r < np.inf else FEW_ROWS
+        if min(n, d) > few:
+            return partial(self._by_alternation, r)
         return self._on_few_columns if r == 1.0 else None
 
     def _finish(
@@ -112,25 +123,51 @@ class Solver:
         state.report[0, 0, ITERATIONS] += steps
 
     def _by_dual_descent(self, problem: Problems, C: float, state: Solutions) -> None:
-        n, report = len(problem.rows), state.report[0, 0]
+        n, d, report = len(problem.rows), self.X.shape[1], state.report[0, 0]
+        _, rows, signed = problem
+        dual, squared = self._within_bounds(problem, C, state), self.settings.squared
+        sweeper = Sweeper(
+            self.matrix, rows, signed, C, squared, dual, np.arange(n), np.empty(n), np.empty(d)
+        )
+        vectors = np.empty((2, d))
+        descend_dual(sweeper, self.settings, state.coef[0, 0], report, vectors, self.workers.stop)
+        self._finish(problem, C, 2.0, state, report[ITERATIONS])
+
+    def _within_bounds(self, problem: Problems, C: float, state: Solutions) -> np.ndarray:
         signed, dual = problem.signed_weights, state.dual[0]
         if not self.settings.squared:
             dual[:] = signed * np.minimum(dual / signed, C)
-        descend_dual(
-            self.matrix,
-            problem.rows,
-            signed,
-            C,
-            self.settings,
-            dual,
-            state.coef[0, 0],
-            report,
-            np.empty(n, np.int64),
-            np.empty(n),
-            np.empty((3, self.X.shape[1])),
-            self.workers.stop,
-        )
-        self._finish(problem, C, 2.0, state, report[ITERATIONS])
+        return dual
+
+    def _by_alternation(self, r: float, problem: Problems, C: float, state: Solutions) -> None:
+        """Alternate until the certificate holds. When that drags on, give Newton steps a try."""
+        settings, report, w = self.settings, state.report[0, 0], state.coef[0, 0]
+        dual = self._within_bounds(problem, C, state)
+        run = Alternation(self.X, problem, C, r, settings, w, report[INTERCEPT], dual)
+        most = MOST_PASSES if settings.max_iter < 0 else settings.max_iter
+        next_try, found = FIRST_TRY, state
+        while run.passes < most:
+            run.stage(most - run.passes, self.workers.stop)
+            self.workers.check()
+            report[INTERCEPT] = run.bias
+            found = state.copy()
+            tries = run.passes >= next_try and run.has_outspent_newton(largest_factor(self.matrix, np.inf))
+            allowed = min(STEPS_A_TRY, most - run.passes) if tries else 0
+            rough = settings._replace(max_iter=allowed, tol=max(settings.tol, 1e-5))
+            judge = Solver(self.X, rough, self.workers)
+            if tries and r == 1.0:
+                judge._on_few_columns(problem, C, found)
+            else:
+                judge._finish(problem, C, r, found, 0)
+            next_try = 4 * run.passes if tries else next_try
+            if found.report[0, 0, STATUS] in (SOLVED, NOT_SEPARABLE):
+                break
+        state.assign(found)
+        report[ITERATIONS] += run.passes
+        if report[STATUS] == ITERATION_LIMIT and settings.max_iter < 0:
+            report[STATUS] = STALLED
+        elif report[STATUS] != NOT_SEPARABLE:
+            self._finish(problem, C, r, state, report[ITERATIONS])
 
     @cached_property
     def _columns(self) -> Columns:
@@ -139,7 +176,7 @@ class Solver:
     def _by_primal_descent(self, problem: Problems, C: float, state: Solutions) -> None:
         signed, report = np.zeros(self.X.shape[0]), state.report[0, 0]
         signed[problem.rows] = problem.signed_weights
-        report[INTERCEPT], dual, steps = descend_primal(
+        report[INTERCEPT], dual, steps, converged = descend_primal(
             self._columns,
             signed,
             C,
@@ -149,7 +186,11 @@ class Solver:
             self.workers,
         )
         state.dual[0] = dual[problem.rows]
-        self._finish(problem, C, 1.0, state, steps)
+        if converged or steps == self.settings.max_iter:
+            self._finish(problem, C, 1.0, state, steps)
+        else:
+            state.assign(Solutions.zeros(problem, 1, self.X.shape[1]))
+            self._by_alternation(1.0, problem, C, state)
 
     def _on_other_features(
         self,

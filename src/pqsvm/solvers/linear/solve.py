@@ -1,5 +1,6 @@
 """Solve a batch of linear machines, each by the route that suits its shape."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,39 @@ def solve_linear(
     workers: Workers,
 ) -> None:
     """Improve `solutions` in place. `powers` holds each problem's r."""
-    if settings.fit_intercept and not isinstance(X, np.ndarray) and (offset := _offset(X)).any():
-        X = type(X)((X.data - offset[X.indices], X.indices, X.indptr), X.shape)
-        solutions.report[..., INTERCEPT] += solutions.coef @ offset
-        solve_linear(X, problems, costs, powers, settings, solutions, workers)
-        solutions.report[..., INTERCEPT] -= solutions.coef @ offset
-        return
-    solver = Solver(X, settings, workers)
-    lengths, d = problems.lengths, X.shape[1]
+    if not isinstance(X, np.ndarray):
+        X, used = _without_empty_columns(X)
+        offset = _offset(X) if settings.fit_intercept else np.zeros(X.shape[1])
+        if offset.any():
+            X = type(X)((X.data - offset[X.indices], X.indices, X.indptr), X.shape)
+        own = solutions._replace(coef=np.ascontiguousarray(solutions.coef[..., used]))
+        own.report[..., INTERCEPT] += own.coef @ offset
+        _solve_batch(Solver(X, settings, workers), problems, costs, powers, own)
+        own.report[..., INTERCEPT] -= own.coef @ offset
+        if not isinstance(used, slice):
+            solutions.coef[:] = 0.0
+        solutions.coef[..., used] = own.coef
+    else:
+        _solve_batch(Solver(X, settings, workers), problems, costs, powers, solutions)
+
+
+def _without_empty_columns(X: Any) -> tuple[Any, np.ndarray | slice]:
+    """Hashed features, or a few documents of a large vocabulary, leave most columns empty."""
+    if X.nnz > 8 * X.shape[1] or X.nnz == 0:
+        return X, slice(None)
+    is_used = np.zeros(X.shape[1], bool)
+    is_used[X.indices] = True
+    used = np.flatnonzero(is_used)
+    if 4 * len(used) > 3 * X.shape[1]:
+        return X, slice(None)
+    place = is_used.cumsum(dtype=X.indices.dtype) - 1
+    return type(X)((X.data, place[X.indices], X.indptr), (X.shape[0], len(used))), used
+
+
+def _solve_batch(
+    solver: Solver, problems: Problems, costs: np.ndarray, powers: np.ndarray, solutions: Solutions
+) -> None:
+    lengths, d, workers = problems.lengths, solver.X.shape[1], solver.workers
     efforts = (lengths * (8.0 * d + 100.0) + d * np.minimum(lengths, d) ** 2 + 5e3) * len(costs)
     work, longest = float(efforts.sum()), lengths.max()
 
@@ -41,9 +67,9 @@ def solve_linear(
         if longest < solver.many_rows and not any(routes):
             solver.newton(problems, first, end, costs, powers, solutions)
         else:
-            for k in range(first, end):
+            for k, route in zip_longest(range(first, end), routes):
                 problem, views = problems.run(k, k + 1), solutions.run(problems, k, k + 1)
-                if route := solver.route(lengths[k], powers[k], costs):
+                if route:
                     _follow(route, problem, costs, views)
                 else:
                     solver.start_from_sample(problem, costs[0], powers[k], views)
