@@ -169,3 +169,13 @@ def test_empty_columns_change_nothing(p):
     narrow, wide = (SVC(kernel="linear", p=p).fit(given, y) for given in (X, spread))
     assert wide.objective_ == pytest.approx(narrow.objective_, rel=2e-6)
     assert np.count_nonzero(wide.coef_[0, ::1000]) == np.count_nonzero(wide.coef_)
+
+
+@pytest.mark.parametrize("C", [1e-4, 1, np.inf])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_p_1_on_very_wide_data_matches_clarabel(C, loss):
+    X, y = noisy_plane(20, 700)
+    X = X * np.linspace(0.1, 5, 700) + X[:, :1] + 3
+    model = SVC(kernel="linear", p=1, C=C, loss=loss).fit(X, y)
+    optimum = convex_solution(X, y, C, 1, loss != "hinge")[2]
+    assert model.objective_[0] == pytest.approx(optimum, rel=2e-5)

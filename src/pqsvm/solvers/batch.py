@@ -81,6 +81,10 @@ class Solutions(NamedTuple):
     def copy(self) -> Self:
         return type(self)(*(part.copy() for part in self))
 
+    def clear(self) -> None:
+        for part in self:
+            part[...] = 0.0
+
     def assign(self, other: Self) -> None:
         for mine, theirs in zip(self, other, strict=True):
             mine[...] = theirs

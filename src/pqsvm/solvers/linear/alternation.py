@@ -46,7 +46,7 @@ def _alternate(
 
     `vectors[0]` and `dual_sum` gather the sums of the iterates.
     """
-    n, d, share = len(sweeper.rows), len(penalty.copy), sweeper.share
+    n, d = len(sweeper.rows), len(penalty.copy)
     x_sum, lead, before = vectors[0], vectors[1], vectors[2]
     live, threshold, state, visited, due = n, np.inf, np.uint64(passes), 0, 0
     measure_rows(sweeper)
@@ -121,7 +121,9 @@ class Alternation:
         typical = np.median(weights[weights > 0]) if weights.any() else 1.0
         # A light column may gain live rows at any moment, so all of its rows count.
         light = np.where(totals > 0, np.minimum(totals, typical), typical)
-        tempered = np.maximum(light, typical * (weights / typical) ** TEMPERING * (weights > typical))
+        tempered = np.maximum(
+            light, typical * (weights / typical) ** TEMPERING * (weights > typical)
+        )
         if not self.stiffness:
             largest = min(self.C * np.abs(self.problem.signed_weights).mean(), typical**-0.5)
             self.stiffness = largest * (weights / tempered).sum() / self.live + 1e-100
@@ -172,7 +174,10 @@ class Alternation:
             x, dual[:] = vectors[0] / passes, dual_sum / passes
             at_bound = np.abs(dual) > (1.0 - 1e-10) * self.C * np.abs(signed)
             dual[at_bound & (not squared)] = self.C * signed[at_bound & (not squared)]
-        primal_move, dual_move = stiffness @ (x[:d] - u) ** 2, (lengths * (dual - first_dual)) @ (dual - first_dual)
+        primal_move, dual_move = (
+            stiffness @ (x[:d] - u) ** 2,
+            (lengths * (dual - first_dual)) @ (dual - first_dual),
+        )
         if primal_move > 0 and dual_move > 0:
             self.stiffness *= np.clip(0.6 * dual_move / primal_move, 1e-4, 1e4) ** 0.25
         self.w[:], self.bias = x[:d] if reduction is None else reduction @ x[:d], x[d]
@@ -180,6 +185,6 @@ class Alternation:
 
     def has_outspent_newton(self, largest_factor: int) -> bool:
         """Whether the passes so far took longer than a hundred or so factorisations would."""
-        rows = max(self.live, np.count_nonzero(self.dual) // 4)
+        rows = max(self.live, int(np.count_nonzero(self.dual)) // 4)
         side, row_cost = min(rows, self.n_columns), self.X.nnz / self.X.shape[0] + 10.0
         return side <= largest_factor and self.visited * row_cost > side**2 * (side + rows)

@@ -323,8 +323,12 @@ def minimise(
         cap = np.inf if squared else cost
         keep = 1.0 / (1.0 + sigma / (2.0 * cost)) if squared else 1.0
         stiffness = firmness * sigma * row_weight * np.sqrt(n)
+        # The tie must outweigh the penalty's own curvature, or its multiplier would crawl.
+        least = 0.0
+        if (2.0 < r <= 4.0 or (r == np.inf and d > 2 * n)) and setbacks == 0 and not task.again:
+            least = 30.0 * found.strength * found.length / max(dot(w, w), 1e-300)
         for j in range(d):
-            penalty.stiffness[j] = stiffness * at.spread[j] ** 2
+            penalty.stiffness[j] = max(stiffness * at.spread[j] ** 2, least)
         reach = np.inf
         if relief == 0.0 and not task.again and (round_ > 0 or largest_start > 0.0):
             reach = (0.2 * view.drift * (round_ > 0) + unit / sigma) * 2.0**setbacks

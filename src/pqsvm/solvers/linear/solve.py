@@ -1,5 +1,7 @@
 """Solve a batch of linear machines, each by the route that suits its shape."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -11,8 +13,16 @@ from pqsvm.solvers.batch import (
     Settings,
     Solutions,
 )
-from pqsvm.solvers.linear.routes import Route, Solver
+from pqsvm.solvers.linear import sparse_routes, wide
+from pqsvm.solvers.linear.matrix import SPARSE
+from pqsvm.solvers.linear.paths import LARGEST_FACTOR, largest_factor
+from pqsvm.solvers.linear.solver import Solver
 from pqsvm.threads import Workers
+
+MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
+FEW_ROWS = 300
+
+Route = Callable[[Solver, Problems, float, Solutions], None]  # solves one problem in place
 
 
 def solve_linear(
@@ -63,20 +73,42 @@ def _solve_batch(
 
     def solve_run(span: tuple[int, int]) -> None:
         first, end = span
-        routes = [solver.route(lengths[k], powers[k], costs) for k in range(first, end) if d > 32]
+        routes = [_route(solver, lengths[k], powers[k], costs) for k in range(first, end) if d > 32]
         if longest < solver.many_rows and not any(routes):
             solver.newton(problems, first, end, costs, powers, solutions)
         else:
             for k, route in zip_longest(range(first, end), routes):
                 problem, views = problems.run(k, k + 1), solutions.run(problems, k, k + 1)
                 if route:
-                    _follow(route, problem, costs, views)
+                    _follow(route, solver, problem, costs, views)
                 else:
                     solver.start_from_sample(problem, costs[0], powers[k], views)
                     solver.newton(problems, k, k + 1, costs, powers, solutions)
         workers.advance(end - first)
 
     workers.map(solve_run, workers.spans(efforts, work), work)
+
+
+def _route(solver: Solver, n: int, r: float, costs: np.ndarray) -> Route | None:
+    """A quicker way than Newton's method on all the columns, if there is one."""
+    d, soft = solver.X.shape[1], costs[-1] < np.inf
+    if solver.matrix.form != SPARSE:
+        if r == 2.0 and 1.5 * n < d and n <= LARGEST_FACTOR and n * d > 2e4:
+            return wide.in_row_space
+        if r == np.inf and d > max(16 * n, MANY_COLUMNS) and n <= LARGEST_FACTOR:
+            return wide.on_merged_columns
+        return wide.on_few_columns if r == 1.0 and d > max(n / 2, MANY_COLUMNS) else None
+    if d <= MANY_COLUMNS:
+        return None
+    if r == 2.0 and soft:
+        return sparse_routes.by_dual_descent
+    if r == 1.0 and soft and solver.settings.squared:
+        return sparse_routes.by_primal_descent
+    # Between p = 1 and 1.03 the penalty is too steep for first-order steps to be worth it.
+    few = largest_factor(solver.matrix, np.inf) if 30.0 < r < np.inf else FEW_ROWS
+    if min(n, d) > few:
+        return partial(sparse_routes.by_alternation, r)
+    return wide.on_few_columns if r == 1.0 else None
 
 
 def _offset(X: Any) -> np.ndarray:
@@ -94,8 +126,10 @@ def _offset(X: Any) -> np.ndarray:
     return offset
 
 
-def _follow(route: Route, problem: Problems, costs: np.ndarray, solutions: Solutions) -> None:
+def _follow(
+    route: Route, solver: Solver, problem: Problems, costs: np.ndarray, solutions: Solutions
+) -> None:
     state = Solutions(*(part[:1].copy() for part in solutions))
     for c, C in enumerate(costs.tolist()):
-        route(problem, C, state)
+        route(solver, problem, C, state)
         Solutions(*(part[c : c + 1] for part in solutions)).assign(state)

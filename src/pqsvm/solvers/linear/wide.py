@@ -1,0 +1,129 @@
+"""Routes for one problem with more columns than rows: each solves it on fewer columns."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Problems, Solutions
+from pqsvm.solvers.linear.solver import Solver
+
+MOST_SETS = 50
+BLOCK_VALUES = 2**19  # entries of X that are copied at once
+
+
+def _on_features(
+    solver: Solver,
+    features: Any,
+    problem: Problems,
+    C: float,
+    r: float,
+    state: Solutions,
+    coef: np.ndarray,
+) -> np.ndarray:
+    """Solve on `features`, a row for each of the problem's. Returns their coefficients."""
+    own = problem._replace(rows=np.arange(len(problem.rows)))
+    inner = Solutions(state.dual, coef[None, None], state.report)
+    Solver(features, solver.settings, solver.workers).finish(own, C, r, inner, 0)
+    return coef
+
+
+def _force(X: Any, rows: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """Σ α y x, without a float64 copy of a float32 X."""
+    spread = np.zeros(X.shape[0])
+    spread[rows] = dual
+    if isinstance(X, np.ndarray) and X.dtype != spread.dtype:
+        return np.einsum("i,ij->j", spread, X)
+    return spread @ X
+
+
+def in_row_space(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
+    """With the ℓ2 penalty w lies in the span of the rows, so n columns can stand for all d."""
+    X, rows, w, report = solver.X, problem.rows, state.coef[0, 0], state.report[0, 0]
+    step = max(256, BLOCK_VALUES // len(rows))
+    origin = X[rows[0]].astype(np.float64) * solver.settings.fit_intercept
+    blocks = [slice(low, low + step) for low in range(0, len(w), step)]
+    factored = solver.factored
+    if factored is None or not np.array_equal(factored[0], rows):
+        gram = np.zeros((len(rows), len(rows)))
+        for block in blocks:
+            centred = X[rows, block] - origin[block]
+            gram += centred @ centred.T
+        factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)
+        factored = solver.factored = rows, np.tril(factor[:, :rank]), pivots
+    _, factor, pivots = factored
+    steps, rank = 0.0, factor.shape[1]
+    if rank:
+        features = np.empty((len(rows), rank))
+        features[pivots - 1] = factor
+        report[INTERCEPT] += origin @ w
+        coef = _on_features(solver, features, problem, C, 2.0, state, state.dual[0] @ features)
+        mix = solve_triangular(factor[:rank], coef, trans="T", lower=True, check_finite=False)
+        for block in blocks:
+            w[block] = mix @ (X[rows[pivots[:rank] - 1], block] - origin[block])
+        report[INTERCEPT] -= origin @ w
+        steps = report[ITERATIONS]
+    solver.finish(problem, C, 2.0, state, steps)
+
+
+def on_few_columns(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
+    """With the ℓ1 penalty, solve on some columns and add those that the multipliers pull on."""
+    X, rows, w, report = solver.X, problem.rows, state.coef[0, 0], state.report[0, 0]
+    signed, steps, dual = problem.signed_weights, 0.0, state.dual[0]
+    if not dual.any():
+        dual = signed / np.where(signed > 0, signed[signed > 0].sum(), -signed[signed < 0].sum())
+    chosen, is_first = np.flatnonzero(w), True
+    for _ in range(MOST_SETS):
+        solver.workers.check()
+        pulls = np.abs(_force(X, rows, dual))
+        level = 0.0 if is_first else pulls[chosen].max() * (1.0 + 0.1 * solver.settings.tol**2)
+        pulls[chosen] = 0.0
+        wanted = int(np.count_nonzero(pulls > level))
+        if wanted == 0 or (0 <= solver.settings.max_iter <= steps):
+            break
+        count = max(min(len(rows), 100), int(np.count_nonzero(w)) // 2)
+        count = min(count, len(w) - len(chosen), 2 * wanted + 10)
+        chosen = np.union1d(chosen, np.argpartition(-pulls, count - 1)[:count])
+        features = X[np.ix_(rows, chosen)] if isinstance(X, np.ndarray) else X[:, chosen][rows]
+        if not is_first and report[STATUS] != SOLVED:
+            state.clear()
+        w[chosen] = _on_features(solver, features, problem, C, 1.0, state, w[chosen])
+        dual, steps, is_first = state.dual[0], steps + report[ITERATIONS], False
+    solver.finish(problem, C, 1.0, state, steps)
+
+
+def on_merged_columns(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
+    """With the max penalty nearly all weights are ± the largest, as the multipliers pull them.
+
+    Columns with a clear pull act as one. The ℓ2 fit gives the first guess at the pulls.
+    """
+    X, rows, w, report = solver.X, problem.rows, state.coef[0, 0], state.report[0, 0]
+    guess, steps = state, 0.0
+    if not state.dual.any():
+        guess = state.copy()
+        in_row_space(solver.with_settings(tol=0.1), problem, C, guess)
+    force, kept = _force(X, rows, guess.dual[0]), np.zeros(len(w), bool)
+    count = int(2.0 * (len(rows) * len(w)) ** 0.5)
+    kept[np.argpartition(np.abs(force), count)[:count]] = True
+    signs = np.where(force < 0, -1.0, 1.0)
+    for _ in range(MOST_SETS):
+        solver.workers.check()
+        merged, chosen = signs * ~kept, np.flatnonzero(kept)
+        features = np.empty((len(rows), len(chosen) + 1))
+        features[:, :-1] = X[np.ix_(rows, chosen)]
+        features[:, -1] = [X[row] @ merged for row in rows]
+        start = np.append(w[chosen], np.abs(w).max())
+        coef = _on_features(solver, features, problem, C, np.inf, state, start)
+        steps += report[ITERATIONS]
+        if report[STATUS] != SOLVED and solver.settings.max_iter < 0:
+            state.clear()
+            break
+        w[:], w[chosen] = coef[-1] * signs, coef[:-1]
+        force = _force(X, rows, state.dual[0])
+        against = -merged * force
+        small = 0.05 * solver.settings.tol**2 * np.abs(force).sum()
+        if against[against > 0].sum() <= small or 0 <= solver.settings.max_iter <= steps:
+            break
+        # A column that the multipliers nearly turn may be next.
+        kept |= against > -0.3 * against.max()
+    solver.finish(problem, C, np.inf, state, steps)
