@@ -5,12 +5,23 @@ import math
 import numpy as np
 
 from pqsvm.compiled import copy, dot, entry, fill, inner
-from pqsvm.solvers.batch import INTERCEPT, STALLED, STATUS, Problems, Settings, Solutions
+from pqsvm.solvers.batch import (
+    GAP,
+    INTERCEPT,
+    ITERATIONS,
+    SOLVED,
+    STALLED,
+    STATUS,
+    Problems,
+    Settings,
+    Solutions,
+)
 from pqsvm.solvers.linear.descent import Iterate
 from pqsvm.solvers.linear.direction import BLOCK, FEW_COLUMNS, System
 from pqsvm.solvers.linear.matrix import SPARSE, Design, Matrix, add_rows, column_squares, copy_row
 from pqsvm.solvers.linear.newton import Task, minimise
 from pqsvm.solvers.linear.penalty import Penalty
+from pqsvm.solvers.linear.pivots import LARGEST_BASIS, Basis, pivot
 from pqsvm.solvers.linear.rows import Rows, survey
 
 QUEUE = 256
@@ -33,6 +44,8 @@ def workspace(matrix: Matrix, n_rows: int, room: float) -> Workspace:
     largest = largest_factor(matrix, room)
     has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows, (room / 2) ** 0.5)
     side = size if has_gram else min(n_rows, largest)
+    slots = min(size, n_rows) + 2
+    slots = slots if slots <= LARGEST_BASIS and size <= 4 * LARGEST_BASIS else 0
     return (
         np.zeros((19, size)),
         np.empty((9, max(n_rows, QUEUE))),
@@ -42,6 +55,9 @@ def workspace(matrix: Matrix, n_rows: int, room: float) -> Workspace:
         np.empty(side * side),
         np.empty(BLOCK * side),
         np.zeros(2, np.int64),
+        np.empty((slots, slots)),
+        np.empty((slots, size)),
+        np.empty((6, slots)),
     )
 
 
@@ -106,7 +122,8 @@ def solve_paths(
     stop: np.ndarray,
 ) -> None:
     """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
-    vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space
+    vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space[:8]
+    basis = Basis(*space[8:])
     d = matrix.n_columns
     design = Design(matrix, vectors[0][:d], 1.0 if settings.fit_intercept else 0.0)
     at = Iterate(vectors[1], vectors[2], vectors[3], vectors[4], vectors[5])
@@ -151,6 +168,7 @@ def solve_paths(
             vectors[13:18],
             stop,
         )
+        may_pivot = powers[k] == 2.0 and len(basis.inverse) and settings.max_iter < 0
         fill(system.in_gram, 0)
         gram_sizes[0] = gram_sizes[1] = 0
         fill(rows.margin, 0.0)
@@ -167,6 +185,18 @@ def solve_paths(
             previous = solutions.dual[source][low:high]
             cap = np.inf if settings.squared else costs[c]
             largest = _start_from(rows, previous, 1.0, cap)
+            coef, dual = solutions.coef[c, k], solutions.dual[c][low:high]
+            report = solutions.report[c, k]
+            if c > 0 and not settings.squared and 0.0 < largest < costs[source] <= costs[c]:
+                # With no multiplier at its bound, the last solution is nearly this one's too.
+                before = solutions.report[source, k]
+                gap = max(before[GAP], 1e-16) * (costs[c] - largest) / (costs[source] - largest)
+                if gap < 1e-3 * settings.tol**2 and before[STATUS] == SOLVED:
+                    copy(previous, dual)
+                    copy(solutions.coef[source, k], coef)
+                    copy(before, report)
+                    report[GAP] = gap
+                    continue
             if c > 0 and (largest > 0.99 * costs[source] or costs[c] < costs[source]):
                 # Rows at the old bound will mostly be at the new one.
                 growth = costs[c] / costs[source]
@@ -174,10 +204,15 @@ def solve_paths(
             copy(solutions.coef[source, k], at.x)
             bias = solutions.report[source, k, INTERCEPT] + dot(design.centre, at.x)
             at.x[d] = design.unit * bias
+            pivots = 0
             if largest == 0.0 and c == 0 and costs[0] < np.inf and dot(at.x[:d], at.x) > 0.0:
                 largest = _start_from_plane(rows, at.x, costs[0], settings.squared)
-            coef, dual = solutions.coef[c, k], solutions.dual[c][low:high]
-            report = solutions.report[c, k]
+            elif may_pivot and cap < np.inf:
+                pivots = pivot(rows, basis, cap, largest, at.descent, rows.z[:n])
+                may_pivot = pivots > 0 or largest == 0.0
+                if pivots > 0:
+                    largest = _start_from(rows, rows.z[:n], 1.0, cap)
+                    copy(at.descent, at.x)
             for again in (False, True):
                 task = Task(costs[c], powers[k], n, positive, negative, settings, again)
                 for j in range(d + 1):
@@ -189,3 +224,4 @@ def solve_paths(
                 largest = 0.0
                 fill(rows.beta, 0.0)
                 fill(at.x, 0.0)
+            report[ITERATIONS] += pivots
