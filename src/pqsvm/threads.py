@@ -48,7 +48,10 @@ def _set_threads(library: Any, count: int) -> None:
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs, so results do not depend on thread counts."""
+    """Holds BLAS to one thread while any fit runs, so results do not depend on thread counts.
+
+    Its own threads would also spin for a while after each call, on the cores that ours need.
+    """
 
     def __init__(self) -> None:
         self.libraries: list[Any] | None = None
@@ -59,7 +62,7 @@ class _SerialBlas:
         self.lock = threading.Lock()
         self.holders = 0
 
-    def acquire(self) -> None:
+    def __enter__(self) -> None:
         with self.lock:
             if self.libraries is None:
                 self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
@@ -69,7 +72,7 @@ class _SerialBlas:
                     _set_threads(library, 1)
             self.holders += 1
 
-    def release(self) -> None:
+    def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.holders -= 1
             if self.holders == 0:
@@ -77,9 +80,9 @@ class _SerialBlas:
                     _set_threads(library, count)
 
 
-_BLAS = _SerialBlas()
+serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_BLAS.reset)
+    os.register_at_fork(after_in_child=serial_blas.reset)
 
 
 class Workers:
@@ -97,7 +100,7 @@ class Workers:
         self._busy = False
 
     def __enter__(self) -> Self:
-        _BLAS.acquire()
+        serial_blas.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -106,7 +109,7 @@ class Workers:
             if self._pool is not None:
                 self._pool.shutdown(cancel_futures=True)
         finally:
-            _BLAS.release()
+            serial_blas.__exit__()
 
     @property
     def count(self) -> int:
@@ -116,6 +119,9 @@ class Workers:
         """Leave a Python loop in a worker once the call has been abandoned."""
         if self.stop[0]:
             raise KeyboardInterrupt
+
+    def _threads_pay(self, work: float) -> bool:
+        return work >= WORTH_A_THREAD and not self._busy and threading.get_ident() == self._owner
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], work: float
@@ -130,7 +136,7 @@ class Workers:
                 self.check()
                 results[index] = function(tasks[index])
 
-        if work < WORTH_A_THREAD or self._busy or threading.get_ident() != self._owner:
+        if not self._threads_pay(work):
             drain()
             return results
         count = self.count
@@ -154,7 +160,7 @@ class Workers:
 
     def spans(self, costs: Sequence[float] | np.ndarray, work: float) -> list[tuple[int, int]]:
         """Cut a sequence of jobs into runs of about equal cost, a few for each thread."""
-        if work < WORTH_A_THREAD or len(costs) == 1:
+        if len(costs) == 1 or not (self._threads_pay(work) or work > 10 * WORTH_WATCHING):
             return [(0, len(costs))]
         pieces = int(min(len(costs), max(2, min(work / WORTH_A_THREAD, 8 * self.count))))
         running = np.cumsum(costs, dtype=float)

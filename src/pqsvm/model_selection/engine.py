@@ -25,7 +25,7 @@ from pqsvm.model_selection.splits import (
 from pqsvm.multiclass.scheme import Scheme
 from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import REPORT_SIZE, Solutions
-from pqsvm.threads import WORTH_WATCHING, Workers
+from pqsvm.threads import WORTH_WATCHING, Workers, serial_blas
 from pqsvm.training.kernel_trainer import KernelTrainer
 from pqsvm.training.machines import shift_scores
 from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged
@@ -66,7 +66,8 @@ class Answers:
         self.classes, self.truth = encoded_labels(y, n)
         self.sample_weight = checked_weights(fit_params.get(f"{prefix}sample_weight"), n)
         direct = (not f.steps or is_plain_scaler(f.steps, X) for f in self.families)
-        self.matrix: Any = numeric(X) if any(direct) else None
+        with serial_blas:
+            self.matrix: Any = numeric(X) if any(direct) else None
         if any(f.steps and f.recipe.kernel == "precomputed" for f in self.families):
             raise NotShareable
         self.splits = Splits(cv, X, y, groups, n, score_train)
