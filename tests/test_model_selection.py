@@ -192,3 +192,37 @@ def test_fits_that_are_cut_short_start_from_nothing():
         for module in (model_selection, plain)
     )
     assert_same_results(ours, theirs)
+
+
+@pytest.mark.parametrize("method", ["predict", "decision_function"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(tol=1e-8),
+        SVC(kernel="laplacian", decoding="hamming", tol=1e-8),
+        SVC(kernel="poly", coef0=1, break_ties=False, tol=1e-8),
+        make_pipeline(StandardScaler(), SVC(C=3, tol=1e-8)),
+        make_pipeline(StandardScaler(), SVC(kernel="linear", tol=1e-6)),
+        make_pipeline(StandardScaler(), SVC(kernel="linear", class_norms={2: 5}, tol=1e-6)),
+    ],
+    ids=str,
+)
+def test_leave_one_out_with_each_folds_own_scale(shared, estimator, method):
+    X, y = blobs(7, 9, 1.5)
+    # A column that is constant without one row, one that always is, and one with an outlier.
+    X = np.c_[X, np.arange(63) == 5, np.full(63, 7.0), X[:, 0] ** 2 + 30 * (np.arange(63) == 20)]
+    ours, theirs = (
+        module.cross_val_predict(estimator, X, y, cv=plain.LeaveOneOut(), method=method)
+        for module in (model_selection, plain)
+    )
+    assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_leave_one_out_weighs_each_folds_gamma(shared):
+    X, y = blobs(2, 20, 1)
+    given = {"cv": plain.LeaveOneOut(), "params": {"sample_weight": np.arange(40) % 4}}
+    ours, theirs = (
+        module.cross_val_predict(SVC(tol=1e-8), X + 100, y, method="decision_function", **given)
+        for module in (model_selection, plain)
+    )
+    assert_allclose(ours, theirs, atol=1e-5)

@@ -120,6 +120,11 @@ class Workers:
         if self.stop[0]:
             raise KeyboardInterrupt
 
+    @property
+    def are_busy(self) -> bool:
+        """Whether the caller is one of several tasks that run side by side."""
+        return self._busy
+
     def _threads_pay(self, work: float) -> bool:
         return work >= WORTH_A_THREAD and not self._busy and threading.get_ident() == self._owner
 

@@ -11,6 +11,7 @@ from pqsvm.kernels.formulas import Formula
 from pqsvm.threads import Workers
 
 NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
+FAIRLY_NARROW = 128
 DEAR = 200  # beyond this many, a row is worth keeping even if it may not be needed again
 SOURCE_VALUES = 2**21  # entries of X that are prepared as sources at once
 
@@ -36,6 +37,10 @@ class Gram:
     def is_on_hand(self) -> bool:
         """Whether single rows of the kernel are cheap."""
         return self.is_narrow or self.matrix is not None
+
+    def prefer_single_rows(self) -> None:
+        """Along a path of C, or from a close start, rows made on demand pay for wider X too."""
+        self.is_narrow = self.is_dense and self.X.shape[1] <= FAIRLY_NARROW
 
     def store(self, workers: Workers) -> None:
         """Compute every value once, for all machines, folds and settings."""

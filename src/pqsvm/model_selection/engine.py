@@ -12,8 +12,9 @@ import sklearn
 from pqsvm.cluster import cluster_is_active, cluster_size, is_dask, spread
 from pqsvm.estimators.base import row_count
 from pqsvm.estimators.inputs import checked_weights, encoded_labels
-from pqsvm.model_selection.left_out import can_skip_rows, rescore_left_out
+from pqsvm.model_selection.left_out import LeftOut, can_skip_rows
 from pqsvm.model_selection.plan import Family, NotShareable, Variant, families_of, final_step
+from pqsvm.model_selection.rescaling import Rescaling
 from pqsvm.model_selection.splits import (
     Features,
     Splits,
@@ -144,18 +145,20 @@ class Answers:
         recipe, splits = family.recipe, self.splits
         scaled = recipe.gamma == "scale" and isinstance(recipe.kernel, str)
         scaled = scaled and recipe.kernel not in ("linear", "precomputed")
+        can_start_from_all = splits.leaves_one_out and not recipe.zero_one
+        can_start_from_all = can_start_from_all and recipe.class_weight != "balanced"
         if family.steps or scaled or recipe.n_landmarks is not None:
             if recipe.kernel == "precomputed":
                 raise NotShareable
-            return False
+            return can_start_from_all and self._run_rescaled(family, scaled)
         kernel = recipe.resolved_kernel(self.matrix, self.sample_weight)
         if recipe.kernel == "precomputed" and self.matrix.shape[0] != self.matrix.shape[1]:
             raise NotShareable
         trainer = recipe.trainer(kernel, self.matrix, self.sample_weight, self._workers)
         if isinstance(trainer, KernelTrainer) and trainer.gram.fits and not trainer.gram.is_narrow:
             trainer.gram.store(self._workers)
-        if splits.leaves_one_out and not recipe.zero_one and recipe.class_weight != "balanced":
-            folds = self._leave_one_out(family, trainer)
+        if can_start_from_all:
+            folds = self._leave_one_out(family, trainer, self.matrix, None)
             self._advance(splits.size - len(folds))
         elif (
             isinstance(trainer, KernelTrainer)
@@ -164,6 +167,26 @@ class Answers:
         ):
             return False
         self._run_folds([family], folds, trainer)
+        return True
+
+    def _run_rescaled(self, family: Family, scales_gamma: bool) -> bool:
+        """Leave one out where the folds' features differ only by a shift and a stretch."""
+        recipe, X, rows = family.recipe, self.matrix, self.splits.rows
+        if not isinstance(X, np.ndarray) or callable(recipe.kernel) or recipe.n_landmarks:
+            return False
+        weights = self._weigh(family, rows)[0]
+        if not family.steps:
+            rescaling = Rescaling.of_gamma(X, weights, 1 if recipe.kernel == "laplacian" else 2)
+        elif is_plain_scaler(family.steps, self.X) and not (scales_gamma and np.ptp(weights)):
+            # Equally weighted, standardised columns give every fold the same gamma.
+            X = standardised(X, rows, rows[:0]).train
+            rescaling = Rescaling.of_scaler(X)
+        else:
+            return False
+        trainer = recipe.trainer(recipe.resolved_kernel(X, weights), X, weights, self._workers)
+        folds = self._leave_one_out(family, trainer, X, rescaling)
+        self._advance(len(rows) - len(folds))
+        self._run_folds([family], folds, None)
         return True
 
     def _run_folds(
@@ -253,7 +276,9 @@ class Answers:
         self._book(family, fold, time.perf_counter() - began)
         self._advance(1)
 
-    def _leave_one_out(self, family: Family, trainer: Trainer) -> Sequence[int]:
+    def _leave_one_out(
+        self, family: Family, trainer: Trainer, X: Any, rescaling: Rescaling | None
+    ) -> Sequence[int]:
         """Return the folds that are left to do in full."""
         began, rows = time.perf_counter(), self.splits.rows
         _, weights, groups = self._weigh(family, rows)
@@ -261,6 +286,7 @@ class Answers:
             return range(len(rows))
         # Without its only row a class is gone, and with it some of the machines.
         alone = (np.bincount(self.truth, weights > 0)[self.truth] == 1) & (weights > 0)
+        skipped = alone if rescaling is None else alone | rescaling.irregular
         for group in groups:
             schemes, costs = [scheme for _, scheme in group], _costs(group)
             problems = schemes[0].problems(self.truth, weights, rows)
@@ -268,15 +294,19 @@ class Answers:
             trainer.solve(problems, costs, schemes[0].smaller, solutions)
             self._check(group, solutions)
             pairs = (self.truth, schemes[0].code) if schemes[0].is_pairwise else None
-            full = trainer.scores(problems, solutions, schemes[0].smaller, self.matrix, rows, pairs)
+            full = trainer.scores(problems, solutions, schemes[0].smaller, X, rows, pairs)
             scores = [
                 shift_scores(full.copy(), trainer, own, problems, solutions) for own in schemes
             ]
-            rescore_left_out(trainer, schemes, problems, solutions, costs, alone, scores)
+            left_out = LeftOut(trainer, schemes, problems, solutions, costs, skipped, scores)
+            if rescaling is None:
+                left_out.rescore()
+            else:
+                left_out.rescore_rescaled(X, rescaling, labels_only=self.decisions is None)
             for (variant, scheme), own in zip(group, scores, strict=True):
                 self._record(variant, scheme, costs, own, rows)
         self._book(family, slice(None), (time.perf_counter() - began) / len(rows))
-        return np.flatnonzero(alone).tolist()
+        return np.flatnonzero(skipped).tolist()
 
     def _check(self, group: list[tuple[Variant, Scheme]], solutions: Solutions) -> None:
         for variant, scheme in group:

@@ -64,14 +64,14 @@ def is_plain_scaler(steps: list[Any], X: Any) -> bool:
         and type(steps[0]) is StandardScaler
         and steps[0].with_mean is True
         and steps[0].with_std is True
-        and type(X) is np.ndarray
-        and X.dtype == np.float64
+        and (type(X) is np.ndarray or (hasattr(X, "columns") and not hasattr(X, "sparse")))
     )
 
 
 def standardised(X: np.ndarray, train: np.ndarray, scored: np.ndarray) -> Features:
     """What `StandardScaler` gives, without its checks, which cost more than a small fit."""
-    own, shares = X.take(train, axis=0), np.full(len(train), 1.0 / len(train))
+    own = X.take(train, axis=0).astype(np.float64, copy=False)
+    shares = np.full(len(train), 1.0 / len(train))
     origin = own[0].copy()
     own -= origin
     offset = shares @ own

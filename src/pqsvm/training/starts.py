@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pqsvm.compiled import entry
 from pqsvm.solvers.batch import INTERCEPT, Problems, Solutions
 
 
@@ -48,17 +49,54 @@ class Start(NamedTuple):
             )
 
 
+@entry
+def _balance(starts: np.ndarray, dual: np.ndarray) -> None:
+    for k in range(len(starts) - 1):
+        own = dual[starts[k] : starts[k + 1]]
+        # A second time for what rounding left, in case that is large beside what remains.
+        for _ in range(2):
+            excess = total = 0.0
+            for value in own:
+                excess, total = excess + value, total + abs(value)
+            for i in range(len(own)):
+                if abs(excess) <= 1e-15 * total:
+                    break
+                taken = min(max(excess, min(own[i], 0.0)), max(own[i], 0.0))
+                own[i], excess = own[i] - taken, excess - taken
+
+
 def balanced(problems: Problems, dual: np.ndarray) -> np.ndarray:
     """Make each problem's Σ α y zero by emptying rows of its heavier class, first to last."""
-    owners, firsts = problems.owners, problems.starts[:-1]
-    excess = np.add.reduceat(dual, firsts)[owners]
-    sizes = np.where(dual * excess > 0, np.abs(dual), 0.0)
-    ahead = sizes.cumsum() - sizes
-    ahead -= ahead[firsts][owners]
-    dual = dual - np.sign(excess) * np.clip(np.abs(excess) - ahead, 0.0, sizes)
-    # The running sum crosses problems of other sizes, so scale away what its rounding left.
-    positive = np.add.reduceat(np.maximum(dual, 0.0), firsts)
-    negative = np.add.reduceat(np.maximum(-dual, 0.0), firsts)
-    heavier = np.maximum(np.maximum(positive, negative), 1e-300)
-    factors = np.where(dual > 0, (negative / heavier)[owners], (positive / heavier)[owners])
-    return dual * np.where(factors > 1 - 1e-14, 1.0, factors)
+    dual = dual.copy()
+    _balance(problems.starts, dual)
+    return dual
+
+
+@entry
+def _copy_without(
+    problems: Problems, dual: np.ndarray, jobs: np.ndarray, batch: Problems, out: np.ndarray
+) -> None:
+    count = 0
+    for k in range(len(jobs)):
+        machine, gone, offset = jobs[k, 0], jobs[k, 1], jobs[k, 2]
+        for at in range(problems.starts[machine], problems.starts[machine + 1]):
+            source, target = np.uint64(at), np.uint64(count)
+            batch.rows[target], out[target] = problems.rows[source] + offset, dual[source]
+            batch.signed_weights[target] = problems.signed_weights[source]
+            count += problems.rows[source] != gone
+        batch.starts[k + 1] = count
+
+
+def without_rows(
+    problems: Problems,
+    dual: np.ndarray,
+    machines: np.ndarray,
+    gone: np.ndarray,
+    offsets: np.ndarray,
+) -> tuple[Problems, np.ndarray]:
+    """Copy these machines and their α y, each less one row and with its row numbers offset."""
+    room = int(problems.lengths[machines].sum())
+    starts, out = np.zeros(len(machines) + 1, np.int64), np.empty(room)
+    batch = Problems(starts, np.empty(room, np.int64), np.empty(room))
+    _copy_without(problems, dual, np.stack([machines, gone, offsets], axis=1), batch, out)
+    return batch.run(0, batch.size), out[: starts[-1]]

@@ -8,6 +8,8 @@ from pqsvm.compiled import fill, inlined, inner
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.tiles import tile
 
+BATCH = 64  # points that `Lines.point` has room for
+
 
 class Shelf(NamedTuple):
     """Slots for rows of one length, reused in turn when they run out."""
@@ -60,25 +62,43 @@ def _pick(source: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 
 @inner
 def _full_start(lines: Lines, i: int, spared: int) -> int:
-    n, slot = len(lines.numbers), lines.shelf.slot_of[i]
-    if slot >= 0:
-        return slot * n
+    n = len(lines.numbers)
     slot = _claim(lines.shelf, n, i, spared)
     out = lines.shelf.values[slot * n : (slot + 1) * n]
     if len(lines.matrix):
         _pick(lines.matrix[lines.numbers[i]], lines.numbers, out)
     else:
-        for j in range(len(lines.point)):
-            lines.point[j] = lines.columns[j * n + i]
+        point = lines.point[: len(lines.point) // BATCH]
+        for j in range(len(point)):
+            point[j] = lines.columns[j * n + i]
         own = lines.norms[i : i + 1]
-        tile(lines.formula, lines.point, own, lines.columns, n, lines.norms[:n], out, n)
+        tile(lines.formula, point, own, lines.columns, n, lines.norms[:n], out, n)
     return slot * n
+
+
+@inner
+def stock(lines: Lines, beta: np.ndarray, norms: np.ndarray) -> None:
+    """Put the rows of non-zero β on an empty shelf, several at a time, as BLAS prefers."""
+    n, shelf = len(beta), lines.shelf
+    d, room, height = len(lines.point) // BATCH, min(n, len(shelf.values) // n), 0
+    for i in range(n):
+        if beta[i] != 0.0 and shelf.cursor[0] < room:
+            _claim(shelf, n, i, -1)
+            for j in range(d):
+                lines.point[height * d + j] = lines.columns[j * n + i]
+            norms[height], height = lines.norms[i], height + 1
+        if height == BATCH or (height and i == n - 1):
+            out = shelf.values[(shelf.cursor[0] - height) * n :]
+            points = lines.point[: height * d]
+            tile(lines.formula, points, norms[:height], lines.columns, n, lines.norms[:n], out, n)
+            height = 0
 
 
 @inlined
 def full_line(lines: Lines, i: int, spared: int) -> np.ndarray:
     """Row i. Row `spared` stays valid; any other that was returned before may not."""
-    start = _full_start(lines, i, spared)
+    slot = lines.shelf.slot_of[i]
+    start = slot * len(lines.numbers) if slot >= 0 else _full_start(lines, i, spared)
     return lines.shelf.values[start : start + len(lines.numbers)]
 
 
@@ -86,18 +106,16 @@ def full_line(lines: Lines, i: int, spared: int) -> np.ndarray:
 def _start(lines: Lines, length: int, i: int, spared: int) -> int:
     if length == len(lines.numbers):
         return _full_start(lines, i, spared)
-    shelf = lines.short_shelf
-    slot = shelf.slot_of[i]
-    if slot < 0:
-        slot = _claim(shelf, length, i, spared)
-        out = shelf.values[slot * length : (slot + 1) * length]
-        _pick(full_line(lines, lines.members[i], -1), lines.members, out)
+    slot = _claim(lines.short_shelf, length, i, spared)
+    out = lines.short_shelf.values[slot * length : (slot + 1) * length]
+    _pick(full_line(lines, lines.members[i], -1), lines.members, out)
     return slot * length
 
 
 @inlined
 def line(lines: Lines, length: int, i: int, spared: int) -> np.ndarray:
     """Row i of the whole problem, or of the shrunken one if `length` is shorter."""
-    start = _start(lines, length, i, spared)
-    values = lines.shelf.values if length == len(lines.numbers) else lines.short_shelf.values
+    shelf = lines.shelf if length == len(lines.numbers) else lines.short_shelf
+    slot, values = shelf.slot_of[i], shelf.values
+    start = slot * length if slot >= 0 else _start(lines, length, i, spared)
     return values[start : start + length]

@@ -17,7 +17,7 @@ from pqsvm.solvers.batch import (
     Settings,
     Solutions,
 )
-from pqsvm.solvers.kernel.lines import Lines, Shelf, clear, full_line
+from pqsvm.solvers.kernel.lines import BATCH, Lines, Shelf, clear, full_line, stock
 from pqsvm.solvers.kernel.machine import bias, certify, first_target, set_cost
 from pqsvm.solvers.kernel.small import LARGEST_FACE, could_move, optimise, rounding
 from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, shift_gradient, violation
@@ -54,7 +54,7 @@ def workspace(n: int, n_columns: int, n_values: float, budget: float) -> Workspa
     return Workspace(
         np.empty((24, width)),
         np.empty((6, n + 2), np.int64),
-        np.empty((n + 1) * n_columns),
+        np.empty((n + BATCH) * n_columns),
         np.empty(int(min(n * n, max(n_values, 4 * n)))),
         np.empty(int(min(n * n, LARGEST_FACE**2, max(budget / 25, 64 * n)))),
     )
@@ -69,9 +69,9 @@ def _open(supply: Supply, rows: np.ndarray, space: Workspace) -> tuple[Dual, Lin
         supply.matrix,
         rows,
         supply.formula,
-        space.columns[d:],
+        space.columns[BATCH * d :],
         norms,
-        space.columns[:d],
+        space.columns[: BATCH * d],
         Shelf(space.values, integers[0], integers[1], integers[5][:1]),
         integers[2],
         Shelf(space.short_values, integers[3], integers[4], integers[5][1:]),
@@ -140,6 +140,8 @@ def solve_paths(
         for i in range(n):
             dual.beta[i], dual.ridge[i] = solutions.dual[0, low + i], 0.0
             dual.gradient[i] = math.copysign(1.0, weights[i])
+        if len(supply.centre):
+            stock(lines, dual.beta, kept_beta)
         fill(kept_beta, 0.0)
         shift_gradient(dual, lines, kept_beta, balanced)
         indefinite = supply.formula.kind == SIGMOID

@@ -27,11 +27,13 @@ def _worth_storing(gram: Gram, lengths: np.ndarray) -> bool:
     return saved > 3e4 + n * n * (0.6 + 0.012 * d + 2.0 * (n > LARGEST_CHEAP_STORE))
 
 
-def _largest_whole(gram: Gram, n_fits: int) -> int:
+def _largest_whole(gram: Gram, n_problems: int, n_costs: int) -> int:
     """A problem of up to this many rows is solved in one piece."""
     if gram.is_on_hand:
         # A lone fit gains more from threads, which only the pieces of a decomposition can use.
-        return 3000 if n_fits > 1 else 2000
+        if n_costs > 2:
+            return int(min(max((0.8 * gram.budget) ** 0.5, 3000), LARGEST_STORED_WHOLE))
+        return 3000 if n_problems * n_costs > 1 else 2000
     return min(
         LARGEST_CHEAP_STORE if gram.is_dear else 3200, max(256, int((gram.budget / 2.5) ** 0.5))
     )
@@ -50,9 +52,11 @@ def solve_kernel(
     lengths = problems.lengths
     if _worth_storing(gram, lengths):
         gram.store(workers)
+    elif len(costs) > 2 and gram.matrix is None and lengths.max() > LARGEST_CHEAP_STORE:
+        gram.prefer_single_rows()
     on_hand = gram.is_on_hand
     whole = (
-        LARGEST_STORED_WHOLE if len(left_out) else _largest_whole(gram, problems.size * len(costs))
+        LARGEST_STORED_WHOLE if len(left_out) else _largest_whole(gram, problems.size, len(costs))
     )
     longest = int(lengths.max())
     efforts = lengths * (lengths * 0.4 + 200.0) * len(costs) * (1 + 20 * len(left_out))
@@ -60,7 +64,8 @@ def solve_kernel(
     # An ill-conditioned problem can take far longer than its size suggests.
     watch = WORTH_WATCHING * (longest > 500 or settings.tol < 1e-3 or costs[-1] > 1e3)
     work = max(work, watch)
-    share = gram.budget / min(workers.count, problems.size) if longest > 500 else gram.budget
+    at_once = workers.count if workers.are_busy else min(workers.count, problems.size)
+    share = gram.budget / at_once if longest > 500 else gram.budget
 
     def solve_whole(span: tuple[int, int]) -> None:
         first, end = span
