@@ -12,6 +12,7 @@ from functools import partial
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
+from scipy import sparse  # noqa: E402
 from threadpoolctl import threadpool_info  # noqa: E402
 
 import pqsvm  # noqa: E402
@@ -26,10 +27,11 @@ def warm_up(folder):
     X, y, *_ = load(folder, Sample("smooth", 3500))
     for model in (pqsvm.SVC(), pqsvm.SVC(kernel="linear")):
         model.fit(X, y + (X[:, 0] > 3)).predict(X.astype("float32"))
+        model.set_params(probability=True).fit(sparse.csr_array(X[:99]), y[:99])
 
 
 def run_case(ours, peers, cap, enough):
-    mine = measure(ours, 600, trace=True)
+    mine = measure(ours, 10 * cap, trace=True)
     if mine is None:
         raise RuntimeError("pqsvm failed")
     cap = min(cap, max(0.5, enough * mine["seconds"]))
@@ -49,11 +51,11 @@ def run_case(ours, peers, cap, enough):
 
 
 def describe(case, mine, peer):
-    mark = ">" if peer.get("capped") else " "
+    mark = "<" if mine.get("capped") else ">" if peer.get("capped") else " "
     peak = mine.get("peak_mb", math.nan)
     line = f"{case:52} {mine['seconds'] * 1e3:9.2f} ms {peak:7.1f} MB | {peer['name']:9}"
     line += f" {peer['seconds'] * 1e3:9.2f} ms | {mark}{peer['seconds'] / mine['seconds']:7.1f}x"
-    if "objective" in peer:
+    if "objective" in peer and "objective" in mine:
         line += f" | peer's objective {peer['objective'] / mine['objective'] - 1:+.1e}"
     for name in ("accuracy", "log_loss"):
         if name in mine:

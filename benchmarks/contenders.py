@@ -1,9 +1,14 @@
 """The calls that are timed, and the one judge of their results."""
 
+from functools import partial
+
 import numpy as np
+from sklearn import svm
 from sklearn.base import clone
 
 from benchmarks.timing import Contender
+
+libsvm = partial(svm.SVC, cache_size=2000)
 
 
 def conjugate(p):

@@ -54,14 +54,15 @@ def _synthetic(name, n, generator):
     signal = np.sin(X[:, 0] * 2) + X[:, 1] * X[:, 2] + X[:, 3] + 0.5 * generator.standard_normal(n)
     y = (signal > 0).astype(int)
     if name == "duplicates":
-        picks = generator.integers(0, n // 20, n)
+        picks = generator.integers(0, (n - TEST_ROWS) // 10, n)
         X, y = X[picks], y[picks] ^ (generator.random(n) < 0.05)
     elif name == "heavy-tails":
         X = X / np.sqrt(generator.chisquare(2, X.shape) / 2)
     elif name == "one-hot":
         X = np.eye(6)[np.digitize(X, [-1, -0.4, 0, 0.4, 1])].reshape(n, -1)
     elif name == "imbalanced":
-        y = (signal > np.quantile(signal[: n - TEST_ROWS], 0.999)).astype(int)
+        trained = signal[: n - TEST_ROWS]
+        y = (signal >= np.sort(trained)[-max(4, len(trained) // 1000)]).astype(int)
     elif name == "100-classes":
         y = np.arange(n) % 100
         X += generator.standard_normal((100, 20))[y]

@@ -12,13 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pqsvm
-from benchmarks.contenders import by_columns, convex, fitting, one_dal, predicting, rehline
+from benchmarks.contenders import by_columns, convex, fitting, libsvm, one_dal, predicting, rehline
 from benchmarks.data import MULTICLASS, TWO_CLASS, Sample
+from benchmarks.survey import survey
 from benchmarks.timing import Contender
 
 DENSE = TWO_CLASS + MULTICLASS
 EXPONENTS = (1, 1.5, 3, np.inf)
-libsvm = partial(svm.SVC, cache_size=2000)
 
 
 def _samples(names, sizes, quick, scalings=(False, True), **fields):
@@ -190,16 +190,6 @@ def selection(load, quick):
                 yield "with a scaler" if piped else table, f"{table}, {sample}, {name}", *pair
 
 
-def unseen(load, quick):
-    """Generated inputs that no constant in the solvers was tuned on."""
-    names = ("duplicates", "heavy-tails", "one-hot", "imbalanced", "100-classes")
-    for sample in _samples(names, (2000, 20_000), quick, [False]):
-        data = load(sample)
-        ours = fitting("pqsvm", pqsvm.SVC, data)
-        yield "generated data", f"{sample}, rbf", ours, [fitting("LIBSVM", libsvm, data)]
-        yield _linear_svc("generated data", sample, data)
-
-
 def landmarks(load, quick):
     data = load(Sample("smooth", 10_000 if quick else 200_000))
     ours = fitting("pqsvm", partial(pqsvm.SVC, gamma=0.05, n_landmarks=1000), data)
@@ -220,7 +210,7 @@ SUITES = {
         codes,
         probability,
         selection,
-        unseen,
+        survey,
         landmarks,
     )
 }

@@ -1,5 +1,7 @@
 """The commands and their options. Their work is imported on use, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -36,6 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if arguments is None:
+        # Searching the imported libraries for garbage would take a third of a short command.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     app(arguments, prog_name="pqsvm")
 
 

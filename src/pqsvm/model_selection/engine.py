@@ -192,7 +192,7 @@ class Answers:
     def _run_folds(
         self, families: list[Family], folds: Sequence[int], shared: Trainer | None
     ) -> None:
-        n = self.splits.n_rows
+        n = len(self.splits.train(0))
         tasks = [(family, fold) for fold in folds for family in families]
         # Side by side, each fit would claim the whole cache; so large ones take turns.
         roomy = all(
