@@ -12,13 +12,15 @@ LARGEST_VALUE = 1e140  # sums of squares must not overflow
 
 
 def _is_plain(X: Any) -> bool:
+    values = X.data if type(X) in (sparse.csr_array, sparse.csr_matrix) else X
     return (
-        type(X) is np.ndarray
+        type(values) is np.ndarray
         and X.ndim == 2
-        and X.dtype in (np.float64, np.float32)
-        and X.flags.c_contiguous
-        and X.size > 0
-        and float(np.vdot(X, X)) < LARGEST_VALUE
+        and values.dtype in (np.float64, np.float32)
+        and values.flags.c_contiguous
+        and values.size > 0
+        and float(np.vdot(values, values)) < LARGEST_VALUE
+        and (values is X or X.has_canonical_format)
     )
 
 

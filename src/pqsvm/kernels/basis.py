@@ -21,6 +21,7 @@ from pqsvm.threads import Workers
 Kernel = Formula | Callable[[Any, Any], Any] | None  # None: X holds the kernel values
 
 BLOCK_VALUES = 2**19  # kernel values that a thread holds at once
+SOURCE_VALUES = 2**21  # entries of X that are prepared as sources at once
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
 
 
@@ -196,4 +197,12 @@ def basis_of(kernel: Kernel, X: Any, rows: np.ndarray) -> Basis:
         return FunctionBasis(kernel, take_rows(X, rows), len(rows))
     if isinstance(X, np.ndarray):
         return DenseBasis(kernel, X, rows, np.float64)
+    if is_quicker_dense(X, len(rows)):
+        return DenseBasis(kernel, *_dense_rows(X, rows), np.float64)
     return SparseBasis(kernel, X[rows])
+
+
+def is_quicker_dense(X: Any, n_rows: int) -> bool:
+    """Whether this many sparse rows are few enough to unpack, and narrow or full enough to gain."""
+    n, d = X.shape
+    return n_rows * d <= SOURCE_VALUES and (d <= 128 or X.nnz > 0.13 * n * d)

@@ -3,23 +3,33 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pqsvm.compiled import read_only
 from pqsvm.kernels import tiles
-from pqsvm.kernels.basis import DenseBasis, Kernel, basis_of, plain_weights
+from pqsvm.kernels.basis import (
+    SOURCE_VALUES,
+    DenseBasis,
+    Kernel,
+    basis_of,
+    is_quicker_dense,
+    plain_weights,
+)
 from pqsvm.kernels.formulas import Formula
 from pqsvm.threads import Workers
 
 NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
 FAIRLY_NARROW = 128
 DEAR = 200  # beyond this many, a row is worth keeping even if it may not be needed again
-SOURCE_VALUES = 2**21  # entries of X that are prepared as sources at once
 
 
 class Gram:
     """Kernel values computed when they are asked for, unless `store` has been called."""
 
     def __init__(self, kernel: Kernel, X: Any, n_rows: int, budget: float) -> None:
+        # One block of sources is unpacked anyway, and here that is all of X.
+        if isinstance(kernel, Formula) and sparse.issparse(X) and is_quicker_dense(X, n_rows):
+            X = X.toarray() if X.shape[1] * n_rows <= 0.1 * budget else X
         self.kernel, self.X, self.n_rows = kernel, X, n_rows
         self.budget = budget  # kernel values that may be held
         self.matrix: np.ndarray | None = None
@@ -27,7 +37,9 @@ class Gram:
             self.matrix = read_only(X)
         self.is_dense = isinstance(kernel, Formula) and isinstance(X, np.ndarray)
         self.is_narrow = self.is_dense and X.shape[1] <= NARROW
-        self.is_dear = not self.is_dense or X.shape[1] > DEAR
+        has_tiles = self.is_dense or (isinstance(kernel, Formula) and is_quicker_dense(X, 1))
+        self.is_dear = not has_tiles or X.shape[1] > DEAR
+        self.source_rows = max(256, SOURCE_VALUES // X.shape[1]) if has_tiles else 4096
 
     @property
     def fits(self) -> bool:
@@ -82,7 +94,7 @@ class Gram:
         if self.matrix is not None:
             return _stored_sum(self.matrix, sources, factors, workers)[rows]
         total = np.zeros(len(rows))
-        step = max(256, SOURCE_VALUES // self.X.shape[1]) if self.is_dense else 4096
+        step = self.source_rows
         for low in range(0, len(sources), step):
             basis = basis_of(self.kernel, self.X, sources[low : low + step])
             weights = plain_weights(factors[None, low : low + step])

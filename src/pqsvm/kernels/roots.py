@@ -1,15 +1,36 @@
 """Square roots of kernel matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh, eigh_tridiagonal
 
 MOST_STEPS = 150
+BASIS_VALUES = 2**23
 
 
-def root_times(multiply: Callable[[np.ndarray], np.ndarray], vector: np.ndarray) -> np.ndarray:
-    """K^(1/2) vector by Lanczos' method, given only products with K."""
+def root_times(multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray) -> np.ndarray:
+    """K^(1/2) times each row of `vectors`, given only products of such rows with K."""
+    results = np.empty_like(vectors)
+    step = max(1, BASIS_VALUES // (MOST_STEPS * vectors.shape[1]))
+    for low in range(0, len(vectors), step):
+        runs = {k: _lanczos(vectors[k]) for k in range(low, min(low + step, len(vectors)))}
+        images: dict[int, Any] = dict.fromkeys(runs)
+        while images:
+            asked = {}
+            for k, image in images.items():
+                try:
+                    asked[k] = runs[k].send(image)
+                except StopIteration as end:
+                    results[k] = end.value
+            products = multiply(np.array(list(asked.values()))) if asked else []
+            images = dict(zip(asked, products, strict=True))
+    return results
+
+
+def _lanczos(vector: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+    """Yields each vector whose product it needs, so that one pass over K can serve many runs."""
     length = np.linalg.norm(vector)
     if length == 0:
         return vector
@@ -18,7 +39,7 @@ def root_times(multiply: Callable[[np.ndarray], np.ndarray], vector: np.ndarray)
     diagonal, beside = np.empty(most), np.empty(most)
     basis[0], result = vector / length, np.zeros_like(vector)
     for step in range(1, most + 1):
-        image = multiply(basis[step - 1])
+        image = yield basis[step - 1]
         diagonal[step - 1] = image @ basis[step - 1]
         for _ in range(2):
             image -= (basis[:step] @ image) @ basis[:step]

@@ -32,6 +32,11 @@ def _leading_sign(columns: np.ndarray) -> np.ndarray:
     return columns[(columns != 0).argmax(axis=0), np.arange(columns.shape[1])]
 
 
+def entries_of(code: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The class and machine of each non-zero entry, far sooner than `np.nonzero` gives them."""
+    return np.divmod(np.flatnonzero(code != 0), code.shape[1])
+
+
 def useful_columns(code: np.ndarray) -> np.ndarray:
     """The columns that have both signs, and neither repeat nor negate an earlier one."""
     _, first = np.unique(code * _leading_sign(code), axis=1, return_index=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pqsvm.compiled import entry
+from pqsvm.multiclass.codes import entries_of
 
 VOTE, HAMMING, LOSS, LIBSVM_VOTE, MEAN_MARGIN, WORST_MARGIN = range(6)
 DECODINGS = {"vote": VOTE, "hamming": HAMMING, "loss": LOSS}
@@ -19,7 +20,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, code: np.ndarray) -> Self:
-        classes, machines = np.nonzero(code)
+        classes, machines = entries_of(code)
         starts = np.searchsorted(classes, np.arange(len(code) + 1)).astype(np.uint64)
         return cls(starts, machines.astype(np.uint64), code[classes, machines].astype(np.float64))
 

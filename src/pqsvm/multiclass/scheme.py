@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pqsvm.multiclass.codes import entries_of
 from pqsvm.multiclass.decoding import DECODINGS, LIBSVM_VOTE, VOTE, Words, decode
 from pqsvm.solvers.batch import Problems
 
@@ -51,14 +52,16 @@ class Scheme:
         n_machines, n = self.code.shape[1], len(rows)
         if n_machines == 1:
             return Problems.single(rows, self.code[:, 0].take(labels) * weights)
-        if self.code[self.present].all():
+        if not self.is_pairwise and self.code[self.present].all():
             signed = self.code.T.take(labels, axis=1) * weights
             return Problems(
                 np.arange(n_machines + 1) * n, np.tile(rows, n_machines), signed.ravel()
             )
         order = np.argsort(labels, kind="stable")
         counts = np.bincount(labels, minlength=len(self.code))
-        machines, classes = np.nonzero(self.code.T)
+        classes, machines = entries_of(self.code)
+        by_machine = np.argsort(machines, kind="stable")
+        classes, machines = classes[by_machine], machines[by_machine]
         lengths = counts[classes]
         ends = lengths.cumsum()
         picks = order[np.arange(ends[-1]) + np.repeat(counts.cumsum()[classes] - ends, lengths)]

@@ -1,10 +1,11 @@
 """The trainer of exact kernel machines."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pqsvm.kernels.basis import basis_of
+from pqsvm.kernels.basis import basis_of, plain_weights
 from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.roots import root_times
 from pqsvm.norms import dual_norms
@@ -96,16 +97,35 @@ class KernelTrainer(Trainer):
         chosen: np.ndarray,
         norms: np.ndarray,
     ) -> None:
+        # Machines on the same rows share their passes over the kernel.
+        by_rows: dict[tuple[bytes, bool], list[int]] = {}
         for k in chosen.tolist():
-            rows, duals = problems.rows[problems.span(k)], solutions.dual[:, problems.span(k)]
-            if exponents[k].min() == 2.0:
-                duals = np.array([self._coordinates(rows, dual) for dual in duals])
-                duals[solutions.report[:, k, NORM] == 0] = 0.0
-            norms[:, k] = dual_norms(np.repeat(duals[:, None], 2, axis=1), exponents[k])
+            key = problems.rows[problems.span(k)].tobytes(), bool(exponents[k].min() == 2.0)
+            by_rows.setdefault(key, []).append(k)
+        for (_, is_standard), own in by_rows.items():
+            duals = np.stack([solutions.dual[:, problems.span(k)] for k in own], axis=1)
+            if is_standard:
+                duals[solutions.report[:, own, NORM] == 0] = 0.0
+                multiply = self._multiplier(problems.rows[problems.span(own[0])])
+                duals = root_times(multiply, duals.reshape(-1, duals.shape[2])).reshape(duals.shape)
+            norms[:, own] = dual_norms(np.repeat(duals[:, :, None], 2, axis=2), exponents[own])
 
-    def _coordinates(self, rows: np.ndarray, dual: np.ndarray) -> np.ndarray:
-        """w under the kernel PCA map."""
+    def _multiplier(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Vectors times the kernel among `rows`, whose root gives w under the kernel PCA map."""
         gram, workers = self.gram, self.workers
-        if gram.matrix is None and len(rows) ** 2 <= gram.budget:
-            return root_times(gram.block(rows, workers).dot, dual)
-        return root_times(lambda vector: gram.product(rows, rows, vector, workers), dual)
+        if gram.matrix is not None and 2 * len(rows) > gram.n_rows:
+            matrix, places = gram.matrix, rows
+        elif len(rows) ** 2 <= gram.budget:
+            matrix, places = gram.block(rows, workers), np.arange(len(rows))
+        else:
+            basis = basis_of(gram.kernel, gram.X, rows)
+            return lambda vectors: basis.sums(gram.X, rows, plain_weights(vectors), workers).T
+
+        def multiply(vectors: np.ndarray) -> np.ndarray:
+            spread = np.zeros((len(matrix), len(vectors)))
+            spread[places] = vectors.T
+            bands = [matrix[low : low + 512] for low in range(0, len(matrix), 512)]
+            parts = workers.map(lambda band: band @ spread, bands, 0.3 * matrix.size)
+            return np.concatenate(parts)[places].T
+
+        return multiply

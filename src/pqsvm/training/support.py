@@ -6,6 +6,7 @@ import numpy as np
 
 from pqsvm.kernels.basis import plain_weights
 from pqsvm.kernels.tiles import Weights
+from pqsvm.multiclass.codes import entries_of
 from pqsvm.solvers.batch import Problems
 
 
@@ -49,7 +50,7 @@ def support_weights(
 
 def pairwise_layout(code: np.ndarray, sorted_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each class's support vectors start, and the machines that each class is in."""
-    classes, machines = np.nonzero(code)
+    classes, machines = entries_of(code)
     n_present = int(code.any(axis=1).sum())
     starts = np.searchsorted(sorted_labels, np.append(classes[:: n_present - 1], len(code)))
     return starts, np.ascontiguousarray(machines).reshape(n_present, n_present - 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pqsvm.norms import conjugate, dual_norms
 from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
+from pqsvm.solvers.linear.compact import compact
 from pqsvm.solvers.linear.solve import solve_linear
 from pqsvm.threads import Workers
 
@@ -95,12 +96,15 @@ class LinearTrainer(Trainer):
     def __init__(self, X: Any, settings: Settings, workers: Workers) -> None:
         super().__init__(settings, workers)
         self.X, self.n_coefficients = X, X.shape[1]
+        self._features = compact(X, settings.fit_intercept)
 
     def solve(
         self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
     ) -> None:
         powers = conjugate(smaller)
-        solve_linear(self.X, problems, costs, powers, self.settings, solutions, self.workers)
+        solve_linear(
+            self._features, problems, costs, powers, self.settings, solutions, self.workers
+        )
 
     def products(
         self,

@@ -59,7 +59,7 @@ def solve_kernel(
         LARGEST_STORED_WHOLE if len(left_out) else _largest_whole(gram, problems.size, len(costs))
     )
     longest = int(lengths.max())
-    efforts = lengths * (lengths * 0.4 + 200.0) * len(costs) * (1 + 20 * len(left_out))
+    efforts = (lengths * (lengths * 0.4 + 200.0) + 500.0) * len(costs) * (1 + 20 * len(left_out))
     work = float(efforts.sum())
     # An ill-conditioned problem can take far longer than its size suggests.
     watch = WORTH_WATCHING * (longest > 500 or settings.tol < 1e-3 or costs[-1] > 1e3)

@@ -23,7 +23,7 @@ from pqsvm.compiled import (
     potrf,
     syrk,
 )
-from pqsvm.solvers.linear.matrix import SPARSE, add_rows, column_squares, copy_row, scores
+from pqsvm.solvers.linear.matrix import SPARSE, Matrix, add_rows, column_squares, copy_row, scores
 from pqsvm.solvers.linear.rows import Rows
 
 FEW_COLUMNS = 64  # up to here, the matrix is always factored as it stands
@@ -45,13 +45,31 @@ class System(NamedTuple):
 
 
 @inner
+def _add_sparse_row(matrix: Matrix, row: int, weight: float, unit: float, gram: np.ndarray) -> None:
+    """The row's columns must be in order."""
+    size, end = np.uint64(matrix.n_columns + 1), matrix.row_starts[row + 1]
+    for at in range(matrix.row_starts[row], end):
+        line, factor = gram[matrix.columns[at] * size :], weight * matrix.values[at]
+        for other in range(at, end):
+            line[matrix.columns[other]] += factor * matrix.values[other]
+        line[matrix.n_columns] += factor * unit
+    gram[len(gram) - 1] += weight * unit
+
+
+@inner
 def _add_to_gram(rows: Rows, system: System, count: int, sign: float) -> None:
     """Add or take out the first `count` rows of the inside list."""
-    size = len(system.diagonal)
+    size, matrix = len(system.diagonal), rows.design.matrix
+    is_thin = matrix.form == SPARSE and 4 * len(matrix.values) < size * len(matrix.row_starts)
     for first in range(0, count, BLOCK):
         if system.stop[0]:
             return
         height = min(BLOCK, count - first)
+        if is_thin:
+            for k in range(first, first + height):
+                row, weight = system.inside_index[k], sign * system.inside_weight[k]
+                _add_sparse_row(matrix, row, weight, rows.design.unit, system.gram)
+            continue
         for k in range(height):
             root = math.sqrt(system.inside_weight[first + k])
             line = system.block[k * size : (k + 1) * size]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from pqsvm.solvers.batch import (
     Solutions,
 )
 from pqsvm.solvers.linear import sparse_routes, wide
+from pqsvm.solvers.linear.compact import Compact
 from pqsvm.solvers.linear.matrix import SPARSE
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR, largest_factor
 from pqsvm.solvers.linear.solver import Solver
@@ -26,7 +26,7 @@ Route = Callable[[Solver, Problems, float, Solutions], None]  # solves one probl
 
 
 def solve_linear(
-    X: Any,
+    features: Compact,
     problems: Problems,
     costs: np.ndarray,
     powers: np.ndarray,
@@ -35,33 +35,18 @@ def solve_linear(
     workers: Workers,
 ) -> None:
     """Improve `solutions` in place. `powers` holds each problem's r."""
-    if not isinstance(X, np.ndarray):
-        X, used = _without_empty_columns(X)
-        offset = _offset(X) if settings.fit_intercept else np.zeros(X.shape[1])
-        if offset.any():
-            X = type(X)((X.data - offset[X.indices], X.indices, X.indptr), X.shape)
+    X, used, offset = features
+    own = solutions
+    if not isinstance(used, slice):
         own = solutions._replace(coef=np.ascontiguousarray(solutions.coef[..., used]))
+    if offset is not None:
         own.report[..., INTERCEPT] += own.coef @ offset
-        _solve_batch(Solver(X, settings, workers), problems, costs, powers, own)
+    _solve_batch(Solver(X, settings, workers), problems, costs, powers, own)
+    if offset is not None:
         own.report[..., INTERCEPT] -= own.coef @ offset
-        if not isinstance(used, slice):
-            solutions.coef[:] = 0.0
+    if own is not solutions:
+        solutions.coef[:] = 0.0
         solutions.coef[..., used] = own.coef
-    else:
-        _solve_batch(Solver(X, settings, workers), problems, costs, powers, solutions)
-
-
-def _without_empty_columns(X: Any) -> tuple[Any, np.ndarray | slice]:
-    """Hashed features, or a few documents of a large vocabulary, leave most columns empty."""
-    if X.nnz > 8 * X.shape[1] or X.nnz == 0:
-        return X, slice(None)
-    is_used = np.zeros(X.shape[1], bool)
-    is_used[X.indices] = True
-    used = np.flatnonzero(is_used)
-    if 4 * len(used) > 3 * X.shape[1]:
-        return X, slice(None)
-    place = is_used.cumsum(dtype=X.indices.dtype) - 1
-    return type(X)((X.data, place[X.indices], X.indptr), (X.shape[0], len(used))), used
 
 
 def _solve_batch(
@@ -73,7 +58,8 @@ def _solve_batch(
 
     def solve_run(span: tuple[int, int]) -> None:
         first, end = span
-        routes = [_route(solver, lengths[k], powers[k], costs) for k in range(first, end) if d > 32]
+        wide_ones = range(first, end) if d > 32 else ()
+        routes = [_route(solver, lengths[k], powers[k], costs) for k in wide_ones]
         if longest < solver.many_rows and not any(routes):
             solver.newton(problems, first, end, costs, powers, solutions)
         else:
@@ -109,21 +95,6 @@ def _route(solver: Solver, n: int, r: float, costs: np.ndarray) -> Route | None:
     if min(n, d) > few:
         return partial(sparse_routes.by_alternation, r)
     return wide.on_few_columns if r == 1.0 else None
-
-
-def _offset(X: Any) -> np.ndarray:
-    """The first row's entries in the columns of a sparse X that are never zero, and else zero.
-
-    Only such a column can be far from zero for its spread, and centring it adds no entry.
-    """
-    offset = np.zeros(X.shape[1])
-    first = common = X.indices[: X.indptr[1]]
-    for row in range(0, X.shape[0], X.shape[0] // 8 + 1):
-        common = np.intersect1d(common, X.indices[X.indptr[row] : X.indptr[row + 1]], True)
-    if len(common):
-        full = np.bincount(X.indices, minlength=X.shape[1])[first] == X.shape[0]
-        offset[first[full]] = X.data[: X.indptr[1]][full]
-    return offset
 
 
 def _follow(

@@ -9,6 +9,7 @@ from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Problems,
 from pqsvm.solvers.linear.solver import Solver
 
 MOST_SETS = 50
+ROUGH_TOL = 0.03
 BLOCK_VALUES = 2**19  # entries of X that are copied at once
 
 
@@ -66,28 +67,44 @@ def in_row_space(solver: Solver, problem: Problems, C: float, state: Solutions) 
     solver.finish(problem, C, 2.0, state, steps)
 
 
+def _strongest(pulls: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
+    """Columns with the largest pulls. Of equal ones, which may be copies, one is enough for now."""
+    levels = np.rint(pulls * (1e12 / max(pulls.max(), 1e-290)))
+    others = np.flatnonzero(~np.isin(levels, levels[chosen]))
+    return others[np.unique(levels[others], return_index=True)[1][-count:]]
+
+
 def on_few_columns(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
     """With the ℓ1 penalty, solve on some columns and add those that the multipliers pull on."""
     X, rows, w, report = solver.X, problem.rows, state.coef[0, 0], state.report[0, 0]
-    signed, steps, dual = problem.signed_weights, 0.0, state.dual[0]
+    signed, steps, dual, limit = (
+        problem.signed_weights,
+        0.0,
+        state.dual[0],
+        solver.settings.max_iter,
+    )
     if not dual.any():
         dual = signed / np.where(signed > 0, signed[signed > 0].sum(), -signed[signed < 0].sum())
-    chosen, is_first = np.flatnonzero(w), True
-    for _ in range(MOST_SETS):
+    # While columns are still coming in, a rough solution shows well enough which.
+    chosen, is_first, current = np.flatnonzero(w), True, solver.with_settings(tol=ROUGH_TOL)
+    for turn in range(MOST_SETS):
         solver.workers.check()
         pulls = np.abs(_force(X, rows, dual))
-        level = 0.0 if is_first else pulls[chosen].max() * (1.0 + 0.1 * solver.settings.tol**2)
-        pulls[chosen] = 0.0
-        wanted = int(np.count_nonzero(pulls > level))
-        if wanted == 0 or (0 <= solver.settings.max_iter <= steps):
+        level = 0.0 if is_first else pulls[chosen].max()
+        wanted = int(np.count_nonzero(pulls > level * (1.0 + 0.1 * solver.settings.tol**2)))
+        if (wanted == 0 and (is_first or current is solver)) or 0 <= limit <= steps:
             break
+        is_near = not is_first and (pulls.max() < 1.05 * level or turn > MOST_SETS // 3)
+        if is_near or solver.settings.tol >= ROUGH_TOL or limit >= 0:
+            current = solver
+        elif not is_first and current is not solver and report[STATUS] == SOLVED:
+            chosen = chosen[(w[chosen] != 0) | (pulls[chosen] > 0.7 * level)]
         count = max(min(len(rows), 100), int(np.count_nonzero(w)) // 2)
-        count = min(count, len(w) - len(chosen), 2 * wanted + 10)
-        chosen = np.union1d(chosen, np.argpartition(-pulls, count - 1)[:count])
+        chosen = np.union1d(chosen, _strongest(pulls, chosen, min(count, 2 * wanted + 10)))
         features = X[np.ix_(rows, chosen)] if isinstance(X, np.ndarray) else X[:, chosen][rows]
         if not is_first and report[STATUS] != SOLVED:
             state.clear()
-        w[chosen] = _on_features(solver, features, problem, C, 1.0, state, w[chosen])
+        w[chosen] = _on_features(current, features, problem, C, 1.0, state, w[chosen])
         dual, steps, is_first = state.dual[0], steps + report[ITERATIONS], False
     solver.finish(problem, C, 1.0, state, steps)
 
