@@ -17,15 +17,16 @@ def root_times(multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray
     for low in range(0, len(vectors), step):
         runs = {k: _lanczos(vectors[k]) for k in range(low, min(low + step, len(vectors)))}
         images: dict[int, Any] = dict.fromkeys(runs)
-        while images:
+        while True:
             asked = {}
             for k, image in images.items():
                 try:
                     asked[k] = runs[k].send(image)
                 except StopIteration as end:
                     results[k] = end.value
-            products = multiply(np.array(list(asked.values()))) if asked else []
-            images = dict(zip(asked, products, strict=True))
+            if not asked:
+                break
+            images = dict(zip(asked, multiply(np.array(list(asked.values()))), strict=True))
     return results
 
 

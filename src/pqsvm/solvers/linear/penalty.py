@@ -37,9 +37,9 @@ def norm(vector: np.ndarray, exponent: float) -> float:
         for j in range(len(vector)):
             ratio = abs(vector[j]) / largest
             total += ratio * ratio if exponent == 2.0 else ratio
-    else:
-        for j in range(len(vector)):
-            total += decay(exponent * log2(abs(vector[j]) / largest))
+        return largest * (math.sqrt(total) if exponent == 2.0 else total)
+    for j in range(len(vector)):
+        total += decay(exponent * log2(abs(vector[j]) / largest))
     return largest * total ** (1.0 / exponent)
 
 

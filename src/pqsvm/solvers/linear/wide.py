@@ -70,8 +70,11 @@ def in_row_space(solver: Solver, problem: Problems, C: float, state: Solutions) 
 def _strongest(pulls: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
     """Columns with the largest pulls. Of equal ones, which may be copies, one is enough for now."""
     levels = np.rint(pulls * (1e12 / max(pulls.max(), 1e-290)))
-    others = np.flatnonzero(~np.isin(levels, levels[chosen]))
-    return others[np.unique(levels[others], return_index=True)[1][-count:]]
+    order = np.argsort(levels)
+    ranked = levels[order]
+    is_new = np.diff(ranked, prepend=-1.0) > 0
+    is_new[ranked.searchsorted(levels[chosen])] = False
+    return order[is_new][-count:]
 
 
 def on_few_columns(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
