@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.metrics.pairwise import pairwise_kernels
 
 from pqsvm import SVC
+from pqsvm.model_selection.engine import Answers
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 exponents = st.sampled_from([1, 1.1, 1.5, 2, 3, 10, np.inf])
@@ -90,3 +92,48 @@ def test_nothing_depends_on_order_names_form_batch_or_repeats(problem, kind, los
     model.fit(sparse.csr_array(X[rows]), np.array(["c", "b", "a"])[y[rows]])
     assert_allclose(model.decision_function(X)[:, ::-1], expected, atol=2e-4)
     assert_allclose(model.decision_function(X[:1])[:, ::-1], expected[:1], atol=2e-4)
+
+
+@quick
+@given(problems(), losses, st.sampled_from([1e-8, 1e-2, 1, 1e4]), st.integers(0, 10**6))
+def test_columns_of_any_size_give_a_certified_optimum(problem, loss, C, seed):
+    X, y = problem
+    units = 10.0 ** np.random.default_rng(seed).integers(-8, 9, X.shape[1])
+    C = min(C, 1e10 / units.max() ** 2)
+    model = SVC(kernel="linear", loss=loss, C=C).fit(X * units, y)
+    assert_allclose(objective_of(model, X * units, y), model.objective_, rtol=1e-6)
+    # Weak duality, from the public multipliers alone.
+    dual, rows = model.dual_coef_[0], (X - X.mean(axis=0))[model.support_] * units
+    bound = np.abs(dual).sum() - np.sum((dual @ rows) ** 2) / 2
+    bound -= dual @ dual / (4 * C) if loss == "squared_hinge" else 0.0
+    assert bound >= model.objective_[0] * (1 - 2e-6)
+
+
+@quick
+@given(problems(), st.sampled_from(["rbf", "laplacian"]), exponents, losses)
+def test_kernel_machines_of_any_norm_are_optimal(problem, kernel, p, loss):
+    X, y = problem
+    model = SVC(kernel=kernel, gamma=0.3, p=p, loss=loss, tol=1e-5).fit(X, y)
+    features = pairwise_kernels(X, metric=kernel, gamma=0.3)
+    if p == 2:
+        values, vectors = np.linalg.eigh(features)
+        features = vectors * np.sqrt(np.maximum(values, 0))
+    witness = convex_solution(features, y, 1, p, loss != "hinge")[2]
+    assert model.objective_[0] <= witness * (1 + 1e-3)
+    assert model.objective_[0] * (1 - model.duality_gap_[0]) <= witness * (1 + 1e-8)
+
+
+@quick
+@given(problems(4), st.sampled_from(["linear", "rbf"]), st.booleans())
+def test_a_path_of_costs_on_any_threads_gives_each_costs_own_fit(problem, kernel, fit_intercept):
+    X, y = problem
+    model = SVC(kernel=kernel, fit_intercept=fit_intercept, decision_function_shape="ovo", tol=1e-8)
+    rows = np.arange(len(y))
+    costs = [1e-3, 0.1, 0.2, 5, 1e3]
+    found = Answers(
+        model, [{"C": C} for C in costs], X, y, None, [(rows, rows)], {}, keep_decisions=True
+    )
+    found.compute(2, 0)
+    for k, C in enumerate(costs):
+        alone = clone(model).set_params(C=C, n_jobs=1).fit(X, y)
+        assert_allclose(found.decisions[k], alone.decision_function(X), atol=1e-4)

@@ -17,12 +17,10 @@ from pqsvm.norms import bias_shift
 from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import GAP, INTERCEPT, OBJECTIVE
 from pqsvm.threads import Workers
-from pqsvm.training.machines import Labelled, Machines, labelled, train
+from pqsvm.training.machines import CHUNK_SCORES, Labelled, Machines, labelled, train
 from pqsvm.training.outcome import warn_if_unconverged
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.starts import Start
-
-CHUNK_SCORES = 2**21  # machine scores that a prediction holds at once
 
 
 def row_count(X: Any) -> int:

@@ -69,9 +69,10 @@ def _check_size(data: bytes, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         unpacked = sum(entry.file_size for entry in archive.infolist())
         limits.check(unpacked, limits.FILE_BYTES, f"bytes in {source}, once unpacked")
+        # Reading each entry also shows that it is no larger than it claims.
         for name in archive.namelist():
             n_rows, last = 0, b""
-            for cell in _FILLED_CELL.finditer(archive.read(name) if "sheet" in name else b""):
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
                 n_rows = max(n_rows, int(cell[2]))
                 last = max(last, cell[1].rjust(7, b"@"))
             n_columns = reduce(lambda total, letter: 26 * total + letter - ord("@"), last, 0)

@@ -1,59 +1,65 @@
 """Square roots of kernel matrices."""
 
-from collections.abc import Callable, Generator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh, eigh_tridiagonal
+from scipy.linalg import eigh
 
-MOST_STEPS = 150
-BASIS_VALUES = 2**23
+from pqsvm.norms import dual_norms
+
+BLOCK = 16
+MANY_ROWS = 2500
 
 
-def root_times(multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray) -> np.ndarray:
-    """K^(1/2) times each row of `vectors`, given only products of such rows with K."""
-    results = np.empty_like(vectors)
-    step = max(1, BASIS_VALUES // (MOST_STEPS * vectors.shape[1]))
-    for low in range(0, len(vectors), step):
-        runs = {k: _lanczos(vectors[k]) for k in range(low, min(low + step, len(vectors)))}
-        images: dict[int, Any] = dict.fromkeys(runs)
-        while True:
-            asked = {}
-            for k, image in images.items():
-                try:
-                    asked[k] = runs[k].send(image)
-                except StopIteration as end:
-                    results[k] = end.value
-            if not asked:
+def root_norms(
+    multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, exponents: np.ndarray
+) -> np.ndarray:
+    """The dual norms of K^(1/2) v, for each row v and its row of `exponents`.
+
+    `multiply` gives the products of such rows with K.
+    """
+    groups = (slice(low, low + BLOCK) for low in range(0, len(vectors), BLOCK))
+    return np.vstack([_block_lanczos(multiply, vectors[own], exponents[own]) for own in groups])
+
+
+def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span what `block` adds to `basis`."""
+    block = block / np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-300)
+    for least in (1e-14, 0.25):
+        block -= (block @ basis.T) @ basis
+        values, mixes = np.linalg.eigh(block @ block.T)
+        block = (mixes[:, values > least] / np.sqrt(values[values > least])).T @ block
+    return block
+
+
+def _block_lanczos(
+    multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, exponents: np.ndarray
+) -> np.ndarray:
+    block, n, tolerance = vectors, vectors.shape[1], 1e-5
+    if n > MANY_ROWS:
+        # A pass over K is now dear. Random rows fill up the block, so that fewer passes are needed.
+        filling = np.random.default_rng(0).standard_normal((BLOCK - len(vectors), n))
+        block, tolerance = np.vstack([vectors, filling]), 2e-4
+    most = min(n, 150 + 24 * len(block))
+    basis, projected = np.empty((most, n)), np.zeros((most, most))
+    size, next_look, calm, norms = 0, 10, 0, np.zeros_like(exponents)
+    block = _new_directions(block, basis[:0])[:most]
+    while len(block):
+        new, size = slice(size, size + len(block)), size + len(block)
+        basis[new], images = block, multiply(block)
+        projected[new, :size] = images @ basis[:size].T
+        block = _new_directions(images, basis[:size])[: most - size]
+        if size >= next_look or len(block) == 0:
+            values, mixes = np.linalg.eigh(projected[:size, :size])
+            inside = (vectors @ basis[:size].T @ mixes) * np.sqrt(np.maximum(values, 0.0))
+            results = inside @ mixes.T @ basis[:size]
+            norms, previous = dual_norms(np.stack([results] * 2, axis=1), exponents), norms
+            calm = (calm + 1) * bool((np.abs(norms - previous) <= tolerance * norms).all())
+            # Once may be chance.
+            if calm == 2:
                 break
-            images = dict(zip(asked, multiply(np.array(list(asked.values()))), strict=True))
-    return results
-
-
-def _lanczos(vector: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-    """Yields each vector whose product it needs, so that one pass over K can serve many runs."""
-    length = np.linalg.norm(vector)
-    if length == 0:
-        return vector
-    most = min(MOST_STEPS, len(vector))
-    basis = np.empty((most, len(vector)))
-    diagonal, beside = np.empty(most), np.empty(most)
-    basis[0], result = vector / length, np.zeros_like(vector)
-    for step in range(1, most + 1):
-        image = yield basis[step - 1]
-        diagonal[step - 1] = image @ basis[step - 1]
-        for _ in range(2):
-            image -= (basis[:step] @ image) @ basis[:step]
-        beside[step - 1] = np.linalg.norm(image)
-        exhausted = step == most or beside[step - 1] <= 1e-14 * np.abs(diagonal[:step]).max()
-        if exhausted or step % 10 == 0:
-            values, vectors = eigh_tridiagonal(diagonal[:step], beside[: step - 1])
-            mix = vectors @ (np.sqrt(np.maximum(values, 0.0)) * vectors[0])
-            result, previous = length * (mix @ basis[:step]), result
-            if exhausted or np.linalg.norm(result - previous) <= 2e-4 * np.linalg.norm(result):
-                break
-        basis[step] = image / beside[step - 1]
-    return result
+            next_look = size + max(8, len(block))
+    return norms
 
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray:

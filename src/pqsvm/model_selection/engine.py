@@ -28,7 +28,7 @@ from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import REPORT_SIZE, Solutions
 from pqsvm.threads import WORTH_WATCHING, Workers, serial_blas
 from pqsvm.training.kernel_trainer import KernelTrainer
-from pqsvm.training.machines import shift_scores
+from pqsvm.training.machines import CHUNK_SCORES, shifts_of
 from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged
 from pqsvm.training.starts import Start
 from pqsvm.training.trainers import Trainer
@@ -269,10 +269,15 @@ class Answers:
                 self._starts[key] = Start.of(named, solutions)
             self._check(group, solutions)
             pairs = (labels, scheme.code) if scheme.is_pairwise else None
-            scores = trainer.scores(problems, solutions, scheme.smaller, X_scored, scored, pairs)
-            for variant, own in group:
-                shifted = shift_scores(scores, trainer, own, problems, solutions)
-                self._record(variant, own, costs, shifted, places)
+            shifts = [shifts_of(trainer, own, problems, solutions) for _, own in group]
+            step = max(256, CHUNK_SCORES // (len(costs) * problems.size))
+            for part in (slice(low, low + step) for low in range(0, len(scored), step)):
+                scores = trainer.scores(
+                    problems, solutions, scheme.smaller, X_scored, scored[part], pairs
+                )
+                for (variant, own), shift in zip(group, shifts, strict=True):
+                    shifted = scores - shift if own.is_shifted else scores
+                    self._record(variant, own, costs, shifted, places[part])
         self._book(family, fold, time.perf_counter() - began)
         self._advance(1)
 
@@ -295,9 +300,7 @@ class Answers:
             self._check(group, solutions)
             pairs = (self.truth, schemes[0].code) if schemes[0].is_pairwise else None
             full = trainer.scores(problems, solutions, schemes[0].smaller, X, rows, pairs)
-            scores = [
-                shift_scores(full.copy(), trainer, own, problems, solutions) for own in schemes
-            ]
+            scores = [full - shifts_of(trainer, own, problems, solutions) for own in schemes]
             left_out = LeftOut(trainer, schemes, problems, solutions, costs, skipped, scores)
             if rescaling is None:
                 left_out.rescore()

@@ -7,7 +7,7 @@ import numpy as np
 
 from pqsvm.kernels.basis import basis_of, plain_weights
 from pqsvm.kernels.gram import Gram
-from pqsvm.kernels.roots import root_times
+from pqsvm.kernels.roots import root_norms
 from pqsvm.norms import dual_norms
 from pqsvm.solvers.batch import NORM, Problems, Settings, Solutions
 from pqsvm.solvers.kernel.solve import solve_kernel
@@ -104,11 +104,16 @@ class KernelTrainer(Trainer):
             by_rows.setdefault(key, []).append(k)
         for (_, is_standard), own in by_rows.items():
             duals = np.stack([solutions.dual[:, problems.span(k)] for k in own], axis=1)
-            if is_standard:
-                duals[solutions.report[:, own, NORM] == 0] = 0.0
-                multiply = self._multiplier(problems.rows[problems.span(own[0])])
-                duals = root_times(multiply, duals.reshape(-1, duals.shape[2])).reshape(duals.shape)
-            norms[:, own] = dual_norms(np.repeat(duals[:, :, None], 2, axis=2), exponents[own])
+            if not is_standard:
+                norms[:, own] = dual_norms(np.stack([duals] * 2, axis=2), exponents[own])
+                continue
+            duals[solutions.report[:, own, NORM] == 0] = 0.0
+            rows, sides = (
+                problems.rows[problems.span(own[0])],
+                np.tile(exponents[own], (len(duals), 1)),
+            )
+            found = root_norms(self._multiplier(rows), duals.reshape(-1, len(rows)), sides)
+            norms[:, own] = found.reshape(len(duals), len(own), 2)
 
     def _multiplier(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Vectors times the kernel among `rows`, whose root gives w under the kernel PCA map."""

@@ -19,6 +19,7 @@ from pqsvm.training.statistics import content_folds
 from pqsvm.training.trainers import Trainer
 
 CALIBRATION_FOLDS = 5
+CHUNK_SCORES = 2**22  # machine scores that are held at once
 
 
 class Labelled(NamedTuple):
@@ -106,13 +107,13 @@ def train(
     return Machines(trainer, kernel, problems, solutions, norms, len(data.labels))
 
 
-def shift_scores(
-    scores: np.ndarray, trainer: Trainer, scheme: Scheme, problems: Problems, solutions: Solutions
+def shifts_of(
+    trainer: Trainer, scheme: Scheme, problems: Problems, solutions: Solutions
 ) -> np.ndarray:
-    """f = g − b*, shaped (row, C, machine)."""
+    """b*, shaped (C, machine): f = g − b*."""
     if not scheme.is_shifted:
-        return scores
-    return scores - bias_shift(trainer.side_norms(problems, solutions, scheme.exponents))
+        return np.zeros(solutions.report.shape[:2])
+    return bias_shift(trainer.side_norms(problems, solutions, scheme.exponents))
 
 
 def calibration(recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> Calibration:
@@ -144,8 +145,13 @@ def calibration(recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> C
     n_present = int(scheme.present.sum())
     summaries = np.empty((min(n_machines, 2), n_present, len(rows)))
     for own_problems, own_solutions, chosen in held:
-        scores = trainer.scores(own_problems, own_solutions, scheme.smaller, X, rows[chosen], pairs)
-        scores = shift_scores(scores, trainer, scheme, own_problems, own_solutions)
-        summaries[..., chosen] = margin_summaries(scheme, scores[:, 0])
+        shifts = shifts_of(trainer, scheme, own_problems, own_solutions)
+        places, step = np.flatnonzero(chosen), max(256, CHUNK_SCORES // n_machines)
+        for part in (places[low : low + step] for low in range(0, len(places), step)):
+            scores = trainer.scores(
+                own_problems, own_solutions, scheme.smaller, X, rows[part], pairs
+            )
+            scores -= shifts
+            summaries[..., part] = margin_summaries(scheme, scores[:, 0])
     ranks = scheme.present.cumsum() - 1
     return calibrate(summaries, ranks[labels], data.sample_weight[rows])

@@ -23,6 +23,9 @@ def compact(X: Any, may_shift: bool) -> Compact:
     """A shift changes nothing where b is free."""
     if isinstance(X, np.ndarray):
         return _without_common_values(X, may_shift) or Compact(X)
+    if X.nnz == X.shape[0] * X.shape[1]:
+        # Every entry is stored, and in order.
+        return Compact(X.data.reshape(X.shape))
     X, used = _without_empty_columns(X)
     if not (may_shift and (offset := _offset(X)).any()):
         return Compact(X, used)
