@@ -179,3 +179,31 @@ def test_p_1_on_very_wide_data_matches_clarabel(C, loss):
     model = SVC(kernel="linear", p=1, C=C, loss=loss).fit(X, y)
     optimum = convex_solution(X, y, C, 1, loss != "hinge")[2]
     assert model.objective_[0] == pytest.approx(optimum, rel=2e-5)
+
+
+def test_many_classes_are_solved_a_few_machines_at_a_time():
+    X, y = blobs(150, 150, 200)
+    assert peak_bytes(lambda: LinearSVC().fit(X, y)) < 0.7 * 24 * 150 * len(y)
+    model = SVC(kernel="linear", multiclass="ovr").fit(X, y)
+    for k in (0, 77, 149):
+        alone = SVC(kernel="linear").fit(X, y == k)
+        assert_allclose(model.coef_[k], alone.coef_[0])
+        assert_allclose(model.dual_coef_[k] @ model.support_vectors_, alone.coef_[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_standardised_one_hot_columns_reach_the_optimum(p, loss):
+    X, y = noisy_plane(1500, 8)
+    X = np.eye(10)[np.digitize(X, np.linspace(-1.3, 1.3, 9))].reshape(len(y), -1)
+    X = (X - X.mean(axis=0)) / X.std(axis=0) + 50
+    model = SVC(kernel="linear", p=p, loss=loss).fit(X, y)
+    optimum = convex_solution(X - 50, y, 1, p, loss != "hinge")[2]
+    assert objective_of(model, X, y) == pytest.approx(optimum, rel=2e-6)
+
+
+def test_the_sparse_norm_keeps_one_copy_of_a_repeated_row():
+    X, y = noisy_plane(60, 4)
+    model = SVC(p=np.inf).fit(np.tile(X, (8, 1)), np.tile(y, 8))
+    assert len(model.support_) == len(set(model.support_ % 60))
+    assert model.objective_ == pytest.approx(SVC(p=np.inf, C=8).fit(X, y).objective_, rel=2e-6)

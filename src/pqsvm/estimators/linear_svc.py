@@ -88,7 +88,14 @@ class LinearSVC(SupportVectorClassifier):
         )
         # The solvers' ℓ1 penalty has a ½ that scikit-learn's lacks.
         C, p = (self.C / 2, np.inf) if self.penalty == "l1" else (self.C, 2.0)
-        return Recipe(float(C), settings, p=p, multiclass="ovr", class_weight=self.class_weight)
+        return Recipe(
+            float(C),
+            settings,
+            p=p,
+            multiclass="ovr",
+            class_weight=self.class_weight,
+            keeps_support=False,
+        )
 
     def _keep(self, recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> None:
         self.coef_ = machines.solutions.coef[0]

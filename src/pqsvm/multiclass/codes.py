@@ -19,6 +19,7 @@ DESIGNS = (
 SIDED_DESIGNS = ("ovr", "ordinal")  # their columns have a natural positive side
 MOST_COMPLETE_COLUMNS = 4095
 MOST_PAIRWISE_CLASSES = 1000
+MOST_CLASSES = 10_000
 RANDOM_DRAWS = 200
 
 
@@ -67,7 +68,8 @@ def _random(n_classes: int, ternary: bool, seed: int) -> np.ndarray:
     entries = np.array([1, -1, 0, 0] if ternary else [1, -1], np.int8)
     best: np.ndarray = np.empty(0)
     best_distance, draws = -1.0, 0
-    while draws < RANDOM_DRAWS or best_distance < 0:
+    most_draws = min(RANDOM_DRAWS, RANDOM_DRAWS * 1000**2 // n_classes**2)
+    while draws < most_draws or best_distance < 0:
         code = np.empty((n_classes, 0), np.int8)
         while code.shape[1] < size:
             code = np.hstack([code, generator.choice(entries, (n_classes, 2 * size))])
@@ -79,7 +81,7 @@ def _random(n_classes: int, ternary: bool, seed: int) -> np.ndarray:
         np.fill_diagonal(agreement, -size)
         distance = (size - agreement.max()) / 2
         separated = opposed.sum() == n_classes * (n_classes - 1)
-        usable = separated or (draws > RANDOM_DRAWS and _first_fault(code) is None)
+        usable = separated or (draws > most_draws and _first_fault(code) is None)
         if usable and distance > best_distance:
             best, best_distance = code, distance
         draws += 1
@@ -89,6 +91,10 @@ def _random(n_classes: int, ternary: bool, seed: int) -> np.ndarray:
 @lru_cache(maxsize=16)
 def design(name: str, n_classes: int, seed: int) -> np.ndarray:
     """A named design, read-only."""
+    if n_classes > MOST_CLASSES:
+        raise ValueError(
+            f"y has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. Is it a measurement?"
+        )
     classes = np.arange(n_classes)
     if n_classes == 2:
         code = np.array([[-1], [1]])

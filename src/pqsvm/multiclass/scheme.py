@@ -44,29 +44,36 @@ class Scheme:
     def is_pairwise(self) -> bool:
         return self.design == "ovo" and self.code.shape[1] > 1
 
-    def problems(self, labels: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> Problems:
-        """One binary problem for each column, from the labels and weights of `rows`."""
+    def problems(
+        self,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        rows: np.ndarray,
+        columns: slice = slice(None),
+    ) -> Problems:
+        """One binary problem for each of the columns, from the labels and weights of `rows`."""
         if not weights.all():
             kept = weights > 0
             labels, weights, rows = labels[kept], weights[kept], rows[kept]
-        n_machines, n = self.code.shape[1], len(rows)
-        if n_machines == 1:
-            return Problems.single(rows, self.code[:, 0].take(labels) * weights)
-        if not self.is_pairwise and self.code[self.present].all():
-            signed = self.code.T.take(labels, axis=1) * weights
+        code = self.code[:, columns]
+        n_machines, n = code.shape[1], len(rows)
+        if self.code.shape[1] == 1:
+            return Problems.single(rows, code[:, 0].take(labels) * weights)
+        if not self.is_pairwise and code[self.present].all():
+            signed = code.T.take(labels, axis=1) * weights
             return Problems(
                 np.arange(n_machines + 1) * n, np.tile(rows, n_machines), signed.ravel()
             )
         order = np.argsort(labels, kind="stable")
         counts = np.bincount(labels, minlength=len(self.code))
-        classes, machines = entries_of(self.code)
+        classes, machines = entries_of(code)
         by_machine = np.argsort(machines, kind="stable")
         classes, machines = classes[by_machine], machines[by_machine]
         lengths = counts[classes]
         ends = lengths.cumsum()
         picks = order[np.arange(ends[-1]) + np.repeat(counts.cumsum()[classes] - ends, lengths)]
         starts = np.append(0, ends)[np.searchsorted(machines, np.arange(n_machines + 1))]
-        signs = np.repeat(self.code[classes, machines], lengths)
+        signs = np.repeat(code[classes, machines], lengths)
         return Problems(starts, rows[picks], signs * weights[picks])
 
     def class_scores(self, scores: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pqsvm.kernels.basis import Kernel
 from pqsvm.multiclass.probability import Calibration, calibrate, margin_summaries
 from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
-from pqsvm.solvers.batch import Problems, Solutions
+from pqsvm.solvers.batch import REPORT_SIZE, Problems, Solutions
 from pqsvm.threads import Workers
 from pqsvm.training.outcome import check_kernel, raise_for_failure
 from pqsvm.training.recipe import Recipe, check_size
@@ -19,6 +19,7 @@ from pqsvm.training.statistics import content_folds
 from pqsvm.training.trainers import Trainer
 
 CALIBRATION_FOLDS = 5
+PIECE_ENTRIES, LEAST_PIECE = 2**20, 16  # rows summed over machines, and machines
 CHUNK_SCORES = 2**22  # machine scores that are held at once
 
 
@@ -82,9 +83,14 @@ def train(
     recipe: Recipe, X: Any, data: Labelled, start: Start | None, workers: Workers
 ) -> Machines:
     scheme = data.scheme
-    problems = scheme.problems(data.labels, data.weights, np.arange(len(data.labels)))
     kernel = recipe.resolved_kernel(X, data.sample_weight)
     trainer = recipe.trainer(kernel, X, data.sample_weight, workers)
+    if recipe.is_linear and start is None and scheme.code.shape[1] > LEAST_PIECE:
+        length = len(data.labels) * np.count_nonzero(scheme.code) / scheme.code.size
+        step = max(LEAST_PIECE, int(PIECE_ENTRIES / length))
+        if step < scheme.code.shape[1] and not (recipe.probability or cluster_is_active()):
+            return _train_in_pieces(recipe, trainer, X, data, step)
+    problems = scheme.problems(data.labels, data.weights, np.arange(len(data.labels)))
     solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
     if start is not None:
         start.seed(problems, solutions)
@@ -102,8 +108,41 @@ def train(
             solutions.run(problems, *span).assign(found)
     else:
         recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller, solutions)
-    raise_for_failure(recipe, scheme, data.classes, solutions.report)
-    norms = trainer.side_norms(problems, solutions, scheme.exponents)[0]
+    return _checked(recipe, trainer, kernel, data, problems, solutions)
+
+
+def _train_in_pieces(
+    recipe: Recipe, trainer: Trainer, X: Any, data: Labelled, step: int
+) -> Machines:
+    """Solve some linear machines at a time, and keep only their support vectors' entries."""
+    scheme, rows, weights = data.scheme, np.arange(len(data.labels)), data.weights
+    n_machines, kept, duals = scheme.code.shape[1], [], []
+    coef, report = (
+        np.zeros((1, n_machines, trainer.n_coefficients)),
+        np.zeros((1, n_machines, REPORT_SIZE)),
+    )
+    for own in (slice(low, low + step) for low in range(0, n_machines, step)):
+        problems = scheme.problems(data.labels, weights, rows, own)
+        found = Solutions(np.zeros((1, len(problems.rows))), coef[:, own], report[:, own])
+        recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller[own], found)
+        used = np.flatnonzero(found.dual[0] * recipe.keeps_support)
+        starts = used.searchsorted(problems.starts)
+        kept.append(Problems(starts, problems.rows[used], problems.signed_weights[used]))
+        duals.append(found.dual[:, used])
+    solutions = Solutions(np.hstack(duals), coef, report)
+    return _checked(recipe, trainer, None, data, Problems.joined(kept), solutions)
+
+
+def _checked(
+    recipe: Recipe,
+    trainer: Trainer,
+    kernel: Kernel,
+    data: Labelled,
+    problems: Problems,
+    solutions: Solutions,
+) -> Machines:
+    raise_for_failure(recipe, data.scheme, data.classes, solutions.report)
+    norms = trainer.side_norms(problems, solutions, data.scheme.exponents)[0]
     return Machines(trainer, kernel, problems, solutions, norms, len(data.labels))
 
 

@@ -43,6 +43,7 @@ class Recipe:
     cache_size: float = 200.0
     n_landmarks: int | None = None
     seed: int = 0
+    keeps_support: bool = True
 
     @property
     def is_linear(self) -> bool:
