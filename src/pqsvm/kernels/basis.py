@@ -189,14 +189,14 @@ class ColumnBasis(Basis):
         out[:] = X[rows].take(self.columns, axis=1)
 
 
-def basis_of(kernel: Kernel, X: Any, rows: np.ndarray) -> Basis:
-    """The basis whose sources are these rows of X."""
+def basis_of(kernel: Kernel, X: Any, rows: np.ndarray, dtype: Any = np.float64) -> Basis:
+    """The basis whose sources are these rows of X. Only a dense X can have another `dtype`."""
     if kernel is None:
         return ColumnBasis(rows)
     if not isinstance(kernel, Formula):
         return FunctionBasis(kernel, take_rows(X, rows), len(rows))
     if isinstance(X, np.ndarray):
-        return DenseBasis(kernel, X, rows, np.float64)
+        return DenseBasis(kernel, X, rows, dtype)
     if is_quicker_dense(X, len(rows)):
         return DenseBasis(kernel, *_dense_rows(X, rows), np.float64)
     return SparseBasis(kernel, X[rows])

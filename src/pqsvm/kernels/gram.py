@@ -32,6 +32,7 @@ class Gram:
             X = X.toarray() if X.shape[1] * n_rows <= 0.1 * budget else X
         self.kernel, self.X, self.n_rows = kernel, X, n_rows
         self.budget = budget  # kernel values that may be held
+        self.dtype: Any = np.float64  # of the work in `product`
         self.matrix: np.ndarray | None = None
         if kernel is None and X.dtype == np.float64:
             self.matrix = read_only(X)
@@ -96,8 +97,8 @@ class Gram:
         total = np.zeros(len(rows))
         step = self.source_rows
         for low in range(0, len(sources), step):
-            basis = basis_of(self.kernel, self.X, sources[low : low + step])
-            weights = plain_weights(factors[None, low : low + step])
+            basis = basis_of(self.kernel, self.X, sources[low : low + step], self.dtype)
+            weights = plain_weights(factors[None, low : low + step].astype(self.dtype))
             total += basis.sums(self.X, rows, weights, workers)[:, 0]
         return total
 
@@ -123,8 +124,9 @@ class RowCache:
 
     def __init__(self, gram: Gram, rows: np.ndarray, budget: float) -> None:
         self.gram, self.rows = gram, rows
-        capacity = int(min(len(rows), max(budget // len(rows), 1)))
-        self.values = np.empty((capacity, len(rows)))
+        room = budget * 8 / np.dtype(gram.dtype).itemsize
+        capacity = int(min(len(rows), max(room // len(rows), 1)))
+        self.values = np.empty((capacity, len(rows)), gram.dtype)
         self.place = np.empty(gram.n_rows, np.int64)
         self.place[rows] = np.arange(len(rows))
         self.slot_of = np.full(gram.n_rows, -1)
@@ -166,10 +168,10 @@ class RowCache:
         self.slot_of[evicted[evicted >= 0]] = -1
         self.owner[slots], self.slot_of[sources] = sources, slots
 
-        basis = basis_of(self.gram.kernel, self.gram.X, sources)
+        basis = basis_of(self.gram.kernel, self.gram.X, sources, self.gram.dtype)
 
         def load_band(band: slice) -> None:
-            block = np.empty((band.stop - band.start, len(sources)))
+            block = np.empty((band.stop - band.start, len(sources)), self.gram.dtype)
             basis.fill(self.gram.X, self.rows[band], block)
             tiles.store_columns(block, slots, band.start, self.values)
 

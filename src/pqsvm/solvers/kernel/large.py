@@ -18,12 +18,13 @@ from pqsvm.solvers.kernel.paths import (
     solve_part,
     workspace,
 )
+from pqsvm.solvers.kernel.rough import Audit, Rough
+from pqsvm.solvers.kernel.smo import BETA, DIAGONAL, GRADIENT, HIGH, LOW
 from pqsvm.threads import WORTH_WATCHING, Workers
-
-BETA, GRADIENT, LOW, HIGH, RIDGE, DIAGONAL = range(6)
 
 LEAST_SET, LARGEST_SET = 256, 8192
 MOST_IDLE_ROUNDS = 300
+MOST_AUDITS = 4
 
 _NO_DOUBLE = read_only(np.empty((0, 0)))
 _NO_SINGLE = read_only(np.empty((0, 0), np.float32))
@@ -88,20 +89,42 @@ class Decomposition:
         costs: np.ndarray,
         duals: np.ndarray,
         reports: np.ndarray,
+        rough: Rough | None,
     ) -> None:
+        """`rough` is given where the products are in float32."""
         table = np.zeros((6, len(rows)))
         table[BETA], table[GRADIENT] = duals[0], np.sign(weights)
         self._shift(table, rows, slice(None), rows, table[BETA], np.zeros(len(rows), bool))
         for C, out, report in zip(costs.tolist(), duals, reports, strict=True):
             target = set_table_cost(table, weights, C, self.settings)
             self.steps, self.status = 0, SOLVED
+            audit = rough and Audit(self.gram, rough, rows, np.sign(weights), self.workers)
             while True:
-                self._descend(table, rows, target)
+                if audit and not self._descend_roughly(table, rows, target, audit):
+                    audit, rough, self.products = None, None, self.gram
+                if not audit:
+                    self._descend(table, rows, target)
                 state = target, self.status, self.indefinite
                 if not certify_table(table, weights, C, self.settings, *state, out, report):
                     break
                 target *= 0.1
             report[ITERATIONS] = self.steps
+
+    def _descend_roughly(
+        self, table: np.ndarray, rows: np.ndarray, target: float, audit: Audit
+    ) -> bool:
+        """Return whether float32 got there. If not, all gradients are left exact."""
+        for _ in range(MOST_AUDITS):
+            self._descend(table, rows, 0.97 * target)
+            if self.status != SOLVED:
+                break
+            audit.run(table, self.settings.fit_intercept, target)
+            excess = rank_table(table, self.settings.fit_intercept, np.empty(len(rows)))
+            if excess <= 0.99 * target:
+                return True
+        audit.renew(table, np.arange(len(rows)))
+        self.status = SOLVED if self.status == STALLED else self.status
+        return False
 
     def _shift(
         self,

@@ -15,6 +15,7 @@ from pqsvm.solvers.kernel.lines import Lines, full_line, line
 # An argmax vectorises as an integer max, with the index in the low bits of the float.
 INDEX_MASK = 2**13 - 1
 BARRED = 1e300
+BETA, GRADIENT, LOW, HIGH, RIDGE, DIAGONAL = range(6)  # the first fields of a `Dual`
 
 
 class Dual(NamedTuple):

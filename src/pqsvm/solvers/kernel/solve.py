@@ -6,6 +6,7 @@ from pqsvm.kernels.gram import Gram, RowCache
 from pqsvm.solvers.batch import Problems, Settings, Solutions
 from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, workspace_for
 from pqsvm.solvers.kernel.paths import solve_paths
+from pqsvm.solvers.kernel.rough import rough_form
 from pqsvm.threads import WORTH_WATCHING, Workers
 
 LARGEST_STORED_WHOLE = 8192
@@ -85,6 +86,7 @@ def solve_kernel(
             costs,
             solutions.dual[:, entries],
             solutions.report[:, k],
+            rough,
         )
         workers.advance(1)
 
@@ -99,12 +101,15 @@ def solve_kernel(
     if side_by_side and not on_hand:
         side_by_side = workers.count * int(lengths[~is_large].max()) ** 2 <= 0.8 * gram.budget
     workers.map(solve_whole, small, work * side_by_side)
+    heaviest = costs[-1] * np.abs(problems.signed_weights).max()
+    rough = rough_form(gram, longest, heaviest, settings) if large else None
+    source = rough.gram if rough else gram
     if on_hand:
         # Many machines go side by side; a few take turns, each with all the threads.
         side_by_side = len(large) >= 2 * workers.count
         large.sort(key=lambda k: -lengths[k])
         own = 0.8 * (share if side_by_side else gram.budget)
-        workers.map(lambda k: solve_large(k, gram, own), large, work * side_by_side)
+        workers.map(lambda k: solve_large(k, source, own), large, work * side_by_side)
         return
     # Where values are dear they are best kept by row; otherwise a large working set gains more.
     cache, for_rows = None, 0.65 if gram.is_dear else 0.2
@@ -112,5 +117,5 @@ def solve_kernel(
         rows = problems.rows[problems.span(k)]
         if cache is None or not np.array_equal(cache.rows, rows):
             del cache
-            cache = RowCache(gram, rows, for_rows * gram.budget)
+            cache = RowCache(source, rows, for_rows * gram.budget)
         solve_large(k, cache, (0.9 - for_rows) * gram.budget)
