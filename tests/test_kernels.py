@@ -255,3 +255,20 @@ def test_a_flat_kernel_optimum_has_no_shift():
     model = SVC(kernel="poly", degree=1, gamma=1, q=3).fit(X, y)
     assert model.bias_shift_[0] == 0 and np.isinf(model.margins_).all()
     assert SVC(C=1e-6, q=3).fit(X, y).bias_shift_[0] > 0.1
+
+
+@pytest.mark.parametrize(("d", "offset"), [(6, 0.0), (6, 1e4), (220, 0.0)])
+@pytest.mark.parametrize(("kernel", "C"), [("rbf", 1), ("rbf", 300), ("poly", 3)])
+def test_float32_updates_of_a_large_machine_leave_tol_true_in_float64(d, offset, kernel, C):
+    X, y = noisy_plane(3600, d)
+    X[::500] *= 6
+    X += offset * (kernel == "rbf")
+    model = SVC(kernel=kernel, C=C, gamma=1 / d).fit(X, y)
+    alpha, signs = np.zeros(len(y)), 2 * y - 1
+    alpha[model.support_] = np.abs(model.dual_coef_[0])
+    scores = model.decision_function(X)
+    rises, falls = np.where(y, alpha < C, alpha > 0), np.where(y, alpha > 0, alpha < C)
+    assert (signs - scores)[rises].max() - (signs - scores)[falls].min() <= 1e-3
+    reached = alpha * signs @ (scores - model.intercept_) / 2
+    reached += C * np.maximum(0, 1 - signs * scores).sum()
+    assert model.objective_[0] == pytest.approx(reached, rel=1e-6)

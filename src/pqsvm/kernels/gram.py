@@ -12,15 +12,25 @@ from pqsvm.kernels.basis import (
     DenseBasis,
     Kernel,
     basis_of,
+    centre_of,
     is_quicker_dense,
     plain_weights,
 )
-from pqsvm.kernels.formulas import Formula
+from pqsvm.kernels.formulas import RBF, Formula
 from pqsvm.threads import Workers
 
 NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
 FAIRLY_NARROW = 128
 DEAR = 200  # beyond this many, a row is worth keeping even if it may not be needed again
+
+
+def _working_columns(kernel: Any, X: np.ndarray) -> float:
+    """How many columns a row costs: the RBF kernel skips entries that are at the centre."""
+    n, d = X.shape
+    if kernel.kind != RBF or not NARROW < d <= DEAR or n < 500:
+        return d
+    sample = np.arange(0, n, n // 15)
+    return np.count_nonzero(X[sample] != centre_of(kernel, X, sample)) / len(sample) + 0.1 * d
 
 
 class Gram:
@@ -37,7 +47,7 @@ class Gram:
         if kernel is None and X.dtype == np.float64:
             self.matrix = read_only(X)
         self.is_dense = isinstance(kernel, Formula) and isinstance(X, np.ndarray)
-        self.is_narrow = self.is_dense and X.shape[1] <= NARROW
+        self.is_narrow = self.is_dense and _working_columns(kernel, X) <= NARROW
         has_tiles = self.is_dense or (isinstance(kernel, Formula) and is_quicker_dense(X, 1))
         self.is_dear = not has_tiles or X.shape[1] > DEAR
         self.source_rows = max(256, SOURCE_VALUES // X.shape[1]) if has_tiles else 4096

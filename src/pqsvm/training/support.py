@@ -29,28 +29,24 @@ def support_weights(
     if labels is not None:
         support = support[np.argsort(labels[support], kind="stable")]
     place[support] = np.arange(len(support))
-    machines = np.searchsorted(problems.starts, entries, side="right") - 1
+    machines = problems.owners[entries]
     if code is None or labels is None:
         values = np.zeros((n_costs, n_machines, len(support)))
         values[:, machines, place[rows]] = dual.take(entries, axis=1)
         return support, plain_weights(values.reshape(n_costs * n_machines, len(support)))
-    starts, outputs = pairwise_layout(code, labels[support])
-    present = np.flatnonzero(code.any(axis=1))
-    # Both orders are by class, so a machine's slot is its other class's rank among the others.
-    rank = np.searchsorted(present, labels[rows])
-    earlier, later = np.triu_indices(len(present), 1)
-    slots = np.where(rank == earlier[machines], later[machines] - 1, earlier[machines])
-    values = np.zeros((n_costs, outputs.shape[1], len(support)))
-    values[:, slots, place[rows]] = dual.take(entries, axis=1)
+    # Each class has a slot for each of its machines, in their order.
+    classes, own_machines = entries_of(code)
+    n_slots = int(classes.searchsorted(classes[0], side="right"))
+    outputs = own_machines.reshape(-1, n_slots)
+    starts = np.searchsorted(labels[support], np.append(classes[::n_slots], len(code)))
+    slot_of = np.empty(2 * n_machines, np.int64)
+    slot_of[2 * own_machines + (code[classes, own_machines] > 0)] = (
+        np.arange(len(classes)) % n_slots
+    )
+    slots = slot_of[2 * machines + (problems.signed_weights[entries] > 0)]
+    values = np.zeros((n_costs, n_slots * len(support)))
+    values[:, slots * len(support) + place[rows]] = dual.take(entries, axis=1)
     if n_costs > 1:
         outputs = np.hstack([outputs + c * n_machines for c in range(n_costs)])
-    flat = values.reshape(outputs.shape[1], len(support))
+    flat = values.reshape(n_costs * n_slots, len(support))
     return support, Weights(flat, starts, outputs, n_costs * n_machines)
-
-
-def pairwise_layout(code: np.ndarray, sorted_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each class's support vectors start, and the machines that each class is in."""
-    classes, machines = entries_of(code)
-    n_present = int(code.any(axis=1).sum())
-    starts = np.searchsorted(sorted_labels, np.append(classes[:: n_present - 1], len(code)))
-    return starts, np.ascontiguousarray(machines).reshape(n_present, n_present - 1)
