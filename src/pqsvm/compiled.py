@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from pqsvm.linking import InnerCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
@@ -25,6 +27,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
 
 _njit: Any = numba.njit  # its annotations know only some of the options
 
@@ -45,7 +48,7 @@ def entry(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
-    dispatcher = _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    dispatcher = _njit(**_INNER_OPTIONS)(function)
     # Numba would compile a copy for each constant that a caller passes.
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda given, named: resolve(
@@ -56,8 +59,8 @@ def inner(function: Function) -> Function:
 
 def scanning(function: Function) -> Function:
     """As `inner`, for a loop that meets no NaN. Only then do its minima and maxima vectorise."""
-    options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan"}}
-    return _njit(no_cpython_wrapper=True, **options)(function)
+    options = _INNER_OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan"}}
+    return _njit(**options)(function)
 
 
 def inlined(function: Function) -> Function:
