@@ -108,7 +108,7 @@ def test_unused_features_are_exactly_zero(model, form):
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])
 def test_sparse_input_is_never_made_dense(p):
-    X = sparse.random_array((300, 30_000), density=1e-3, format="csr", rng=0)
+    X = sparse.random_array((300, 30_000), density=1e-3, format="csr", random_state=0)
     peak = peak_bytes(lambda: SVC(kernel="linear", p=p).fit(X, np.arange(300) % 2))
     assert peak < 300 * 30_000 * 8 / 5
 
@@ -131,7 +131,10 @@ def test_coefficients_of_a_sparse_fit_read_as_scikit_learns_do():
 
 
 def test_leave_one_out_and_mixed_forms_keep_sparse_rows_sparse():
-    X, y = sparse.random_array((200, 50_000), density=1e-3, format="csr", rng=0), np.arange(200) % 2
+    X, y = (
+        sparse.random_array((200, 50_000), density=1e-3, format="csr", random_state=0),
+        np.arange(200) % 2,
+    )
     dense_bytes, model = 200 * 50_000 * 8, SVC(n_jobs=1).fit(X[:10].toarray(), y[:10])
     assert peak_bytes(lambda: model.predict(X)) < dense_bytes / 4
     assert (
