@@ -5,6 +5,7 @@ import pytest
 from helpers import blobs, conjugate, convex_solution, noisy_plane, objective, paper_set
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels, rbf_kernel
@@ -272,3 +273,16 @@ def test_float32_updates_of_a_large_machine_leave_tol_true_in_float64(d, offset,
     reached = alpha * signs @ (scores - model.intercept_) / 2
     reached += C * np.maximum(0, 1 - signs * scores).sum()
     assert model.objective_[0] == pytest.approx(reached, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("d", "form"), [(5, np.asarray), (50, np.asarray), (900, sparse.csr_array)]
+)
+def test_rows_with_a_huge_stand_in_value_keep_their_distances(d, form):
+    X, y = noisy_plane(40, d)
+    X[:, 5:] *= np.random.default_rng(1).random((40, d - 5)) < 30 / d
+    X[[3, 4, 9], 2] = 999_999_999
+    matrix = np.exp(-0.02 * cdist(X, X, "sqeuclidean"))
+    expected = SVC(kernel="precomputed", C=100, tol=1e-8).fit(matrix, y).decision_function(matrix)
+    model = SVC(gamma=0.02, C=100, tol=1e-8).fit(form(X), y)
+    assert_allclose(model.decision_function(form(X)), expected, atol=1e-5)

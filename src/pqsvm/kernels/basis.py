@@ -13,7 +13,7 @@ from scipy import sparse
 
 from pqsvm.compiled import read_only
 from pqsvm.kernels import tiles
-from pqsvm.kernels.formulas import LAPLACIAN, RBF, Formula
+from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula
 from pqsvm.kernels.sparse_blocks import compressed, fill_sparse_block, prepare_sparse
 from pqsvm.kernels.tiles import Sources, Weights
 from pqsvm.threads import Workers
@@ -143,7 +143,10 @@ class SparseBasis(Basis):
             counts = np.bincount(points.indices, minlength=points.shape[1])
             if (counts == self.size).any():
                 self.centre = sparse.csr_array(points[[0]].toarray() * (counts == self.size))
-        self.sources = prepare_sparse(formula, self._centred(points))
+        points = self._centred(points)
+        self.sources = prepare_sparse(formula, points)
+        self.far = self._far_rows(points, 0.5 * FAR)
+        self.far_points: Any = points[self.far] if len(self.far) else None
         counts = np.diff(self.sources.by_feature.starts).astype(float)
         self.value_cost = 1.0 + 0.7 * float(counts @ counts) / max(self.size, 1) ** 2
 
@@ -154,7 +157,17 @@ class SparseBasis(Basis):
         return points - self.centre[np.zeros(points.shape[0], int)]
 
     def fill(self, X: Any, rows: np.ndarray, out: np.ndarray, first_source: int = 0) -> None:
-        fill_sparse_block(self.formula, compressed(self._centred(X[rows])), self.sources, out)
+        points = self._centred(X[rows])
+        fill_sparse_block(self.formula, compressed(points), self.sources, out)
+        for i in self._far_rows(points, FAR) if len(self.far) else ():
+            differences = self.far_points - points[np.full(len(self.far), i)]
+            out[i, self.far] = np.exp(-self.formula.gamma * differences.power(2).sum(axis=1))
+
+    def _far_rows(self, points: Any, least: float) -> np.ndarray:
+        """Rows whose RBF values among each other must come from differences."""
+        if self.formula.kind != RBF or self.formula.gamma * (points.data @ points.data) < least:
+            return np.empty(0, np.int64)
+        return np.flatnonzero(self.formula.gamma * points.power(2).sum(axis=1) > least)
 
 
 class FunctionBasis(Basis):

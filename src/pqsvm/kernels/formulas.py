@@ -10,6 +10,7 @@ from pqsvm.exponentials import decay
 
 RBF, POLY, SIGMOID, LAPLACIAN = range(4)
 KINDS = {"rbf": RBF, "poly": POLY, "sigmoid": SIGMOID, "laplacian": LAPLACIAN}
+FAR = 1e7  # gamma ‖x‖² from which inner products leave RBF values fewer than nine digits
 
 
 class Formula(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pqsvm.compiled import PLAIN, TRANSPOSED, add_multiple, entry, fill, gemm, inner
-from pqsvm.kernels.formulas import LAPLACIAN, Formula, finish
+from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula, finish
 
 
 class Sources(NamedTuple):
@@ -101,6 +101,17 @@ def _combine(laplacian: bool, point: Any, columns: Any, stride: int, out: Any) -
 
 
 @inner
+def _far_line(formula: Formula, point: Any, columns: Any, stride: int, out: Any) -> None:
+    """RBF values from differences, for a point whose inner products would lose its distances."""
+    fill(out, 0.0)
+    for j in range(len(point)):
+        line = columns[j * stride :]
+        for k in range(len(out)):
+            out[k] += (point[j] - line[k]) ** 2
+    finish(Formula(LAPLACIAN, formula.gamma, 0.0, 0), out, 0.0, out)
+
+
+@inner
 def tile(
     formula: Formula,
     points: Any,
@@ -125,6 +136,9 @@ def tile(
         )
     for k in range(height):
         line = out[k * out_stride : k * out_stride + width]
+        if formula.kind == RBF and formula.gamma * point_norms[k] > FAR:
+            _far_line(formula, points[k * d : (k + 1) * d], columns, stride, line)
+            continue
         if by_hand:
             _combine(formula.kind == LAPLACIAN, points[k * d : (k + 1) * d], columns, stride, line)
         finish(formula, line, point_norms[k], norms)
