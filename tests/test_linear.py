@@ -200,3 +200,35 @@ def test_many_rows_reach_the_optimum(p):
     *_, optimum = convex_solution(X, y, 100, p)
     model = linear(p=p).fit(np.tile(X, (100, 1)), np.tile(y, 100))
     assert objective_of(model, X, y, 100) == pytest.approx(optimum, rel=2e-6)
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 3, 6])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("C", "unit"), [(1, 1e-10), (1e-20, 1), (1e-8, 1e-3)])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_tiny_cost_points_along_the_difference_of_the_means(p, fit_intercept, C, unit, loss):
+    y = np.arange(30) % 2
+    X = np.random.default_rng(0).standard_normal((30, 5)) + y[:, None]
+    model = SVC(kernel="linear", p=p, C=C, loss=loss, fit_intercept=fit_intercept).fit(X * unit, y)
+    # By hand: every row has the same multiplier, so (r / 2) w^(r−1) = α Σ y x.
+    force = C * unit * (2 * y - 1) @ X * (1 if loss == "hinge" else 2)
+    assert_allclose(model.coef_[0], (2 * force / conjugate(p)) ** (p - 1), rtol=2e-2)
+
+
+@pytest.mark.parametrize("seed", [3, 6, 10, 17, 20])
+def test_p_1_on_nearly_separable_rows_in_large_units(seed):
+    generator = np.random.default_rng(seed)
+    X = 1e3 * generator.normal(size=(220, 110)) * (generator.random((220, 110)) < 0.04)
+    y = generator.integers(2, size=220)
+    model = SVC(kernel="linear", p=1, C=100).fit(X, y)
+    assert objective_of(model, X, y) <= convex_solution(X, y, 100, 1)[2] * (1 + 2e-6)
+
+
+@pytest.mark.parametrize("p", [8, 10, 12])
+def test_rounding_in_the_scores_is_not_taken_for_a_margin(p):
+    # A first step with p near 10 leaves w so small that the scores differ only in their last bit.
+    y = np.array([0, 1, 0, 0])
+    for seed in range(300):
+        X = np.random.default_rng(seed).standard_normal((4, 111))
+        model = linear(p=p, loss="squared_hinge").fit(X, y)
+        assert objective_of(model, X, y) == pytest.approx(model.objective_[0], rel=1e-6)

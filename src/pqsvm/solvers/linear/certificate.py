@@ -27,10 +27,10 @@ def separation(view: Survey, fit_intercept: bool) -> tuple[float, float]:
     """Return the least margin under the best bias, and the change of b that gives it."""
     if not fit_intercept:
         return min(view.least_positive, -view.most_negative), 0.0
-    return (
-        0.5 * (view.least_positive - view.most_negative),
-        -0.5 * (view.least_positive + view.most_negative),
-    )
+    least = 0.5 * (view.least_positive - view.most_negative)
+    change = -0.5 * (view.least_positive + view.most_negative)
+    # A margin far smaller than the scores that it lies between is mostly their rounding.
+    return (0.0 if 0.0 < least < 1e-3 * abs(change) else least), change
 
 
 @inner

@@ -34,6 +34,7 @@ class Smoothing(NamedTuple):
     row_weight: float  # the mean of s
     strictness: float  # the squared gradient that may be left, for each unit of progress
     noise: float  # the rounding in the gradient
+    brake: float  # the damping after a step that was cut short
 
 
 class Round(NamedTuple):
@@ -135,7 +136,7 @@ def descend(
 
         exact = surprise == 0.0 and t > 0.9 and damping <= LEAST_DAMPING
         if t < 0.12:
-            damping = max(damping, min(DAMPING / now.sigma, 1.0))
+            damping = max(damping, now.brake)
         elif t > 0.7:
             damping = max(damping * (0.45 if surprise > 0.0 else 1e-3) / max(t, 1.0), LEAST_DAMPING)
         progress, leftover = distance / now.sigma, at.force[d] ** 2

@@ -34,7 +34,7 @@ from pqsvm.solvers.linear.certificate import (
     penalty_value,
     separation,
 )
-from pqsvm.solvers.linear.descent import LEAST_DAMPING, Iterate, Round, Smoothing, descend
+from pqsvm.solvers.linear.descent import DAMPING, LEAST_DAMPING, Iterate, Round, Smoothing, descend
 from pqsvm.solvers.linear.direction import System
 from pqsvm.solvers.linear.penalty import Penalty, norm
 from pqsvm.solvers.linear.rows import (
@@ -51,7 +51,8 @@ from pqsvm.solvers.linear.rows import (
 
 MOST_ROUNDS = 200
 MOST_IDLE_ROUNDS = 14
-MOST_STEPS_A_ROUND = 100
+MOST_STEPS_A_ROUND, MOST_STEPS_AGAIN = 100, 500
+LEAST_FIRMNESS = 1e-4
 FLOOR_GAP = 1e-9  # float64 may allow no better, so this counts as converged
 # Bounds on the multipliers' net pull on w, in each column's own units: below the first w = 0 is
 # optimal whatever C and the units are, and below the second no hard margin exists.
@@ -107,7 +108,8 @@ def _judge(
     primal += cost * view.loss if view.loss > 0.0 else 0.0
     if least > 0.0:
         clear = penalty_value(length * CLEARANCE / least, r, log_weight)
-        if clear < primal or task.C == np.inf:
+        # Rows exactly on the margin fall short of it by a rounding, which a huge C makes count.
+        if clear < primal + 1e-15 * cost * (task.positive + task.negative) or task.C == np.inf:
             primal, stretch = clear, CLEARANCE / least
 
     total, force, keep_positive, keep_negative = sums.total, at.force, 1.0, 1.0
@@ -218,7 +220,9 @@ def minimise(
     row_weight, target = (task.positive + task.negative) / n, max(settings.tol**2, 1e-14)
     # So near r = 1, a w that does not show in the objective is too small for a float.
     kinked = power < 1.02
-    may_boost = not kinked and settings.fit_intercept and not squared and C < np.inf
+    may_boost = not kinked and settings.fit_intercept and C < np.inf
+    # The squared hinge is only nearly linear in w, so its boosted scores must stay far smaller.
+    span = 1e-5 if squared else 1.0
 
     row_length = max(norm(at.spread[:d], _conjugate(r)), 1e-150)
     for j in range(d):
@@ -243,6 +247,7 @@ def minimise(
     boost, too_small, too_large = 0.0, 0.0, np.inf
     firmness = 4.0 if r < 2.0 else 0.7  # of the tie between w and its copy
     live, setbacks, residual = 0, 0, np.inf
+    most_steps = MOST_STEPS_AGAIN if task.again else MOST_STEPS_A_ROUND
     total_steps = int(report[ITERATIONS]) if task.again else 0
     best_gap, lowest_estimate, idle = report[GAP] if task.again else np.inf, np.inf, 0
     taken = Round(0, 0.0, False, LEAST_DAMPING)
@@ -268,13 +273,17 @@ def minimise(
 
         close_call = C < np.inf and found.bound >= found.flat * (1.0 - target)
         surely_flat = close_call and (kinked or found.pull < NO_PULL)
-        is_flat = surely_flat or (C < np.inf and found.primal >= found.flat)
+        # Without a bias, a w too small to show in the objective is still exact.
+        is_flat = (
+            C < np.inf and found.primal >= found.flat and (settings.fit_intercept or not close_call)
+        )
+        is_flat = is_flat or surely_flat
         # Near w = 0 a small gap says nothing yet about the direction of w.
         gain = max(settings.tol, 1e-7) * (found.flat - found.primal)
         resolved = kinked or C == np.inf or surely_flat or (gap + 1e-15) * found.primal <= gain
-        resolved = resolved or (squared and close_call and round_ > 2)
+        resolved = resolved or (close_call and not may_boost and round_ > 2)
         width = max(view.most_positive, view.most_negative)
-        width -= min(view.least_positive, view.least_negative)
+        width = (width - min(view.least_positive, view.least_negative)) / span
         in_range = boost == 0.0 or width < 1.9 or is_flat
         done = gap <= target and resolved and in_range and (taken.settled or round_ == 0)
         if settings.tol < 1e-7:
@@ -300,12 +309,16 @@ def minimise(
             damping = max(0.3 * damping / growth, LEAST_DAMPING)
             if 0.0 < 4.0 * sums.largest < cost:
                 relief = _relief(task, found, sums.total, log_weight, separated)
+                # With a steep penalty, one relief after another can go round in a circle.
+                relief = 0.0 if task.again and gap < 0.1 else relief
                 relief = min(relief, np.log(C) + log_weight + boost - np.log(unit))
                 if relief > 0.0:
                     cost = max(np.exp(np.log(C) + log_weight - relief + boost), unit)
                     sigma = min(sigma, 4.0 * unit)
             elif may_boost and gap <= 1e3 * target and found.pull >= NO_PULL and width < 1e-2:
-                wanted = max(found.length * min(0.3 / max(width, 1e-300), 1e3), 0.1 / row_length)
+                wanted = max(
+                    found.length * min(0.3 / max(width, 1e-300), 1e3), 0.1 * span / row_length
+                )
                 relief = log_weight - np.log(2.0 * found.strength / r) + (r - 1.0) * np.log(wanted)
                 too_small, relief = boost, min(max(relief, 0.5), 0.5 * (too_large - boost))
                 boost, sigma = boost + relief, min(sigma, 10.0 * unit)
@@ -313,9 +326,9 @@ def minimise(
                 too_large = boost
                 relief = -min(boost, max((r - 1.0) * np.log(width), 0.5 * (boost - too_small)))
                 boost, sigma = boost + relief, min(sigma, 10.0 * unit)
-        elif taken.steps == MOST_STEPS_A_ROUND:
+        elif taken.steps == most_steps:
             sigma = min(max(0.3 * sigma, unit), 100.0 * unit, sigma)
-            firmness *= 0.03
+            firmness = max(0.03 * firmness, LEAST_FIRMNESS)
         log_weight -= relief
         if relief != 0.0:
             idle, lowest_estimate = 0, np.inf
@@ -339,16 +352,19 @@ def minimise(
         # Rounds are solved more exactly as σ grows, when they stall, and while ω is still open.
         strictness = 0.045 * row_weight * min(sigma, 3.0 * unit) * 0.01 ** max(idle - 1, 0)
         strictness *= 5e-5 if 4.0 * unit < cost else 1.0
+        # Where scores must travel very far, the usual damping would make them crawl.
+        brake = min(DAMPING / sigma, 1.0) / max(1.0, 1e-3 * width * span)
+        noise = 1e-17 * sums.total
         now = Smoothing(
-            live, log_weight, sigma, keep * sigma, cap, row_weight, strictness, 1e-17 * sums.total
+            live, log_weight, sigma, keep * sigma, cap, row_weight, strictness, noise, brake
         )
-        budget = MOST_STEPS_A_ROUND
+        budget = most_steps
         if settings.max_iter >= 0:
             budget = min(budget, settings.max_iter - total_steps)
         leash = 30.0 * reach if live < n else np.inf
         taken = descend(rows, penalty, system, at, now, leash, budget, damping)
         total_steps += taken.steps
-        if taken.settled or taken.steps == budget < MOST_STEPS_A_ROUND:
+        if taken.settled or taken.steps == budget < most_steps:
             residual = np.sqrt(taken.distance / row_weight) / sigma
             copy(penalty.copy, w)
             copy(penalty.gradient, penalty.multiplier)
