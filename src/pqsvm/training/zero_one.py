@@ -28,6 +28,7 @@ CLEAR = 1.0 - 1e-6  # a margin of at least this is no violation
 START_FACTORS = (1.0, 0.25, 4.0, 0.06, 16.0)  # times C, for the hinge fits that peeling starts from
 # The search may solve this many rows in all: that of LEAST_FITS fits, or more on small problems.
 ROW_BUDGET, LEAST_FITS = 150_000, 24
+FEW_ROWS = 7  # up to here every set of rows is tried
 MOVES = 8  # rows tried on each side of a swap
 
 
@@ -57,9 +58,8 @@ class _Search:
         self, subsets: list[np.ndarray], cost: float, start: Plane | None
     ) -> list[tuple[Plane, Plane]]:
         """Hinge fits on subsets of the rows. Each comes as solved, and at its best length."""
-        subsets = (
-            [kept for kept in subsets if np.ptp(self.signs[kept], axis=0) > 0] if subsets else []
-        )
+        positive = self.signs > 0
+        subsets = [kept for kept in subsets if (kept & positive).any() and (kept > positive).any()]
         if not subsets:
             return []
         self.trainer.workers.check()
@@ -162,12 +162,22 @@ class _Search:
             if key not in self.tried and len(subsets) < self.fits_left and subset.any():
                 self.tried.add(key)
                 subsets.append(subset)
-        # No multiplier of a better hard margin reaches this cost, so it acts as an infinite one.
-        cost = 2.0 * self.degree * best.objective / self.weights.min()
-        return [stretched for _, stretched in self.fit(subsets, min(cost, 1e4 * self.C), best)]
+        return [stretched for _, stretched in self.fit(subsets, self._hard_cost(best), best)]
+
+    def _hard_cost(self, best: Plane) -> float:
+        """No multiplier of a better hard margin reaches this cost, so it acts as infinite."""
+        return min(2.0 * self.degree * best.objective / self.weights.min(), 1e4 * self.C)
 
     def run(self, hinge: tuple[Plane, Plane]) -> Plane:
-        everything = np.ones(len(self.rows), bool)
+        n, lightest = len(self.rows), self.C * self.weights.min()
+        if (hinge[1].margins >= CLEAR).all() and hinge[1].objective <= lightest:
+            return hinge[1]  # giving up any row would cost more
+        if n <= FEW_ROWS:
+            subsets = list((np.arange(1, 2**n)[:, None] >> np.arange(n) & 1).astype(bool))
+            ends = [hinge[1], self.flat(hinge[0])]
+            fits = self.fit(subsets, self._hard_cost(min(ends, key=_objective)), None)
+            return min(ends + [stretched for _, stretched in fits], key=_objective)
+        everything = np.ones(n, bool)
         roomy = self.fits_left > 10 * LEAST_FITS
         rounds = 20 if roomy else 8
         ends = [self.flat(hinge[0])]
