@@ -180,7 +180,9 @@ def pivot(rows: Rows, basis: Basis, C: float, unit: float, x: np.ndarray, dual: 
     The result is in x = (w, b) and `dual`.
     """
     n, d, size, free, table = len(dual), len(x) - 1, 1, rows.design.unit, basis.table
-    budget = 250.0 + 2.0 * n / (d + 5)  # about what Newton steps would cost, in pivots
+    # About what Newton steps would cost, in pivots.
+    budget = max(250.0, 6.0 * min(n, d)) + 2.0 * n / (d + 5)
+    most_bounded = max(10, d // 2 * (n < 2 * d))
     if unit == 0.0 and n > 20 * (d + 5):
         return 0
     total_force(rows, unit, unit, x)
@@ -229,6 +231,6 @@ def pivot(rows: Rows, basis: Basis, C: float, unit: float, x: np.ndarray, dual: 
             wrong += rows.change[i] > SLACK
             bounded += dual[i] == C * rows.signed_weight[i]
         # From nothing, each multiplier that ends at C takes several pivots.
-        if (bounded > 10 and wrong > 40) if unit == 0.0 else wrong > budget:
+        if (bounded > most_bounded and wrong > 40) if unit == 0.0 else wrong > budget:
             break
     return 0
