@@ -22,6 +22,8 @@ from pqsvm.training.outcome import warn_if_unconverged
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.starts import Start
 
+MANY_MACHINES, CACHED_SCORES, LEAST_CHUNK = 200, 2**17, 64
+
 
 def row_count(X: Any) -> int:
     return len(X) if isinstance(X, list) else X.shape[0]
@@ -125,12 +127,21 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Apply `finish` to the machines' scores, a bounded number of rows at a time."""
         with Workers(self.n_jobs) as workers:
             X = self._features(X, reset=False)
-            n, step = row_count(X), max(256, CHUNK_SCORES // len(self.intercept_))
-            parts = []
-            for low in range(0, n, step):
-                scores = self._products(X, slice(low, min(low + step, n)), workers)
+            n, n_machines = row_count(X), len(self.intercept_)
+
+            def finish_rows(rows: slice) -> np.ndarray:
+                scores = self._products(X, rows, workers)
                 scores += self.intercept_
-                parts.append(finish(scores))
+                return finish(scores)
+
+            # With many machines the scores are much of the work, so each thread takes whole
+            # chunks that stay in its cache. Otherwise the threads share each chunk's products.
+            is_many = n_machines >= MANY_MACHINES and n > 4 * LEAST_CHUNK
+            step = max(LEAST_CHUNK, (CACHED_SCORES if is_many else CHUNK_SCORES) // n_machines)
+            count = -(-n // step)
+            count += is_many and count % 2
+            chunks = [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
+            parts = workers.map(finish_rows, chunks, 5.0 * n * n_machines * is_many)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _decisions(self, scheme: Scheme, scores: np.ndarray) -> np.ndarray:

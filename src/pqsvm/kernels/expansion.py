@@ -60,7 +60,7 @@ class Expansion:
 
     def scores(self, X: Any, rows: np.ndarray, workers: Workers) -> np.ndarray:
         wants_single = (
-            isinstance(X, np.ndarray) and X.dtype == np.float32 and len(rows) >= LEAST_SINGLE_ROWS
+            isinstance(X, np.ndarray) and X.dtype == np.float32 and len(X) >= LEAST_SINGLE_ROWS
         )
         if not wants_single or self._single is None:
             return self.basis.sums(X, rows, self._own_weights, workers)
