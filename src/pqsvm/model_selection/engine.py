@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,10 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import REPORT_SIZE, Solutions
 from pqsvm.threads import WORTH_WATCHING, Workers, serial_blas
-from pqsvm.training.kernel_trainer import KernelTrainer
+from pqsvm.training.kernel_trainer import KernelTrainer, fit_side_by_side
 from pqsvm.training.machines import CHUNK_SCORES, shifts_of
 from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged
+from pqsvm.training.recipe import check_size
 from pqsvm.training.starts import Start
 from pqsvm.training.trainers import Trainer
 
@@ -194,10 +195,8 @@ class Answers:
     ) -> None:
         n = len(self.splits.train(0))
         tasks = [(family, fold) for fold in folds for family in families]
-        # Side by side, each fit would claim the whole cache; so large ones take turns.
         roomy = all(
-            f.recipe.is_linear
-            or n * min(n, 2000) * self._workers.count <= f.recipe.cache_size * 2**18
+            f.recipe.is_linear or fit_side_by_side(n, f.recipe.budget, self._workers)
             for f in families
         )
         roomy = roomy and not any(callable(family.recipe.kernel) for family in families)
@@ -207,12 +206,16 @@ class Answers:
         work = max(len(tasks) * n * 1e3, WORTH_WATCHING * (n > 1000)) * roomy
         # The first fold's solutions start the others.
         lead = len(families) if len(folds) >= LEAST_FOLDS_TO_SEED else 0
-        self._workers.map(
-            lambda task: self._run_fold(*task, shared, True), tasks[:lead], work * (lead > 1)
-        )
-        self._workers.map(
-            lambda task: self._run_fold(*task, shared, False), tasks[lead:], work * (len(tasks) > 1)
-        )
+        # Tasks that would leave threads idle come last, and spread their machines instead.
+        count = self._workers.count
+        spare = (len(tasks) - lead) % count if len(self.classes) > 2 * count else 0
+        for own, leads, side_by_side in (
+            (tasks[:lead], True, True),
+            (tasks[lead : len(tasks) - spare], False, True),
+            (tasks[len(tasks) - spare :], False, False),
+        ):
+            run = partial(self._run_fold, shared, leads)
+            self._workers.map(run, own, work * (side_by_side and len(own) > 1))
 
     def _fold_features(self, steps_key: Hashable, fold: int) -> Features:
         steps = next(family.steps for family in self.families if family.steps_key == steps_key)
@@ -227,21 +230,21 @@ class Answers:
         self, family: Family, train: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, list[list[tuple[Variant, Scheme]]]]:
         """The rows' sample weights and whole weights, and the variants that can share each fit."""
-        labels, sample_weight = self.truth[train], self.sample_weight[train]
-        totals = np.bincount(labels, sample_weight, len(self.classes))
-        weights, present = sample_weight, totals > 0
-        if family.recipe.class_weight is not None:
-            class_weight = family.recipe.class_weights(self.classes, totals)
-            weights, present = sample_weight * class_weight[labels], totals * class_weight > 0
-            sample_weight = sample_weight * (weights > 0)
+        labels = self.truth[train]
+        sample_weight, class_weight, present = family.recipe.weigh(
+            self.classes, labels, self.sample_weight[train]
+        )
+        weights = sample_weight * class_weight[labels]
         groups: dict[Hashable, list[tuple[Variant, Scheme]]] = {}
         for variant in family.variants.values():
             scheme = variant.scheme(self.classes, present)
             check_kernel(variant.recipe, scheme)
+            check_size(scheme, labels)
             groups.setdefault(scheme.training_key, []).append((variant, scheme))
         return sample_weight, weights, list(groups.values())
 
-    def _run_fold(self, family: Family, fold: int, shared: Trainer | None, leads: bool) -> None:
+    def _run_fold(self, shared: Trainer | None, leads: bool, task: tuple[Family, int]) -> None:
+        family, fold = task
         began, recipe = time.perf_counter(), family.recipe
         train, places = self.splits.train(fold), self.splits.places(fold)
         sample_weight, weights, groups = self._weigh(family, train)

@@ -12,7 +12,7 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
 from pqsvm.solvers.batch import INTERCEPT, STATUS, Problems, Solutions
 from pqsvm.solvers.kernel.solve import LARGEST_STORED_WHOLE, solve_kernel
-from pqsvm.training.kernel_trainer import KernelTrainer
+from pqsvm.training.kernel_trainer import KernelTrainer, fit_side_by_side
 from pqsvm.training.starts import balanced, without_rows
 from pqsvm.training.trainers import LinearTrainer, Trainer
 
@@ -84,8 +84,9 @@ class LeftOut:
 
         folds = np.flatnonzero(~self.skipped)
         chunks = [folds[low : low + step] for low in range(0, len(folds), step)]
-        # A large kernel machine takes the whole cache, and then all the threads.
-        side_by_side = isinstance(self.trainer, LinearTrainer) or n <= 4000
+        side_by_side = not isinstance(self.trainer, KernelTrainer) or fit_side_by_side(
+            n, self.trainer.gram.budget, workers
+        )
         workers.map(refit_folds, chunks, 200.0 * n * n * side_by_side)
 
     def _next(self, folds: np.ndarray, c: int, known: np.ndarray) -> np.ndarray:

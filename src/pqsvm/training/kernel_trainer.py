@@ -16,6 +16,11 @@ from pqsvm.training.support import support_weights
 from pqsvm.training.trainers import LinearTrainer, Pairs, Trainer, runs_of
 
 
+def fit_side_by_side(n_rows: int, budget: float, workers: Workers) -> bool:
+    """Each fit claims a cache of its own, so large ones must take turns, with all the threads."""
+    return n_rows * min(n_rows, 2000) * workers.count <= 2 * budget
+
+
 class KernelTrainer(Trainer):
     """The exact kernel machines. `Solutions.dual` holds each row's coefficient in the model."""
 

@@ -40,14 +40,10 @@ class Labelled(NamedTuple):
 def labelled(
     recipe: Recipe, classes: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray
 ) -> Labelled:
-    totals = np.bincount(labels, sample_weight, len(classes))
-    class_weight = recipe.class_weights(classes, totals)
-    scheme = recipe.scheme(classes, totals * class_weight > 0)
+    sample_weight, class_weight, present = recipe.weigh(classes, labels, sample_weight)
+    scheme = recipe.scheme(classes, present)
     check_kernel(recipe, scheme)
-    if not class_weight.all():
-        sample_weight = sample_weight * (class_weight > 0)[labels]
-    if len(classes) > 2:
-        check_size(scheme, np.bincount(labels, minlength=len(classes)))
+    check_size(scheme, labels)
     return Labelled(classes, labels, sample_weight, class_weight, scheme)
 
 

@@ -49,7 +49,22 @@ class Recipe:
     def is_linear(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "linear"
 
-    def class_weights(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    @property
+    def budget(self) -> float:
+        """`cache_size` as a count of float64 values."""
+        return self.cache_size * 2**17
+
+    def weigh(
+        self, classes: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The sample weights (zero where the class's is), the class weights, and who has any."""
+        totals = np.bincount(labels, sample_weight, len(classes))
+        class_weight = self._class_weights(classes, totals)
+        if not class_weight.all():
+            sample_weight = sample_weight * (class_weight > 0)[labels]
+        return sample_weight, class_weight, totals * class_weight > 0
+
+    def _class_weights(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """`totals` is each class's sum of sample weights."""
         if self.class_weight is None:
             return np.ones(len(classes))
@@ -139,7 +154,7 @@ class Recipe:
         if self.is_linear:
             return LinearTrainer(X, self.settings, workers)
         if self.n_landmarks is None:
-            gram = Gram(kernel, X, len(weights), self.cache_size * 2**17)
+            gram = Gram(kernel, X, len(weights), self.budget)
             return KernelTrainer(gram, self.settings, workers)
         rows = np.flatnonzero(weights)
         rows = rows[self.landmark_ranks(len(rows))]
@@ -166,10 +181,11 @@ class Recipe:
             trainer.workers.advance = advance
 
 
-def check_size(scheme: Scheme, counts: np.ndarray) -> None:
+def check_size(scheme: Scheme, labels: np.ndarray) -> None:
     """Refuse a job whose machines together would hold too many rows."""
     n_machines = scheme.code.shape[1]
-    if n_machines * int(counts.sum()) > MOST_ENTRIES:
+    if n_machines > 1 and n_machines * len(labels) > MOST_ENTRIES:
+        counts = np.bincount(labels, minlength=len(scheme.code))
         entries = int(np.count_nonzero(scheme.code, axis=1) @ counts)
         if entries > MOST_ENTRIES:
             raise ValueError(

@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 
 from pqsvm.compiled import add_multiple, entry
 from pqsvm.solvers.batch import Problems, Settings
-from pqsvm.solvers.linear.matrix import Matrix, as_matrix
+from pqsvm.solvers.linear.matrix import Matrix, as_matrix, force_of
 from pqsvm.solvers.linear.penalty import Penalty, respond
 from pqsvm.solvers.linear.sweeps import Sweeper, measure_rows, shuffle, sum_squares, sweep
 
@@ -97,9 +97,7 @@ class Alternation:
 
     def _undecided(self) -> Any:
         """The matrix P of w = P u that drops unused columns, or merges those at the largest |w|."""
-        w, spread = self.w, np.zeros(self.X.shape[0])
-        spread[self.problem.rows] = self.dual
-        force = spread @ self.X
+        w, force = self.w, force_of(self.X, self.problem.rows, self.dual)
         doubt, self.force = 2.0 * np.abs(force - self.force), force
         if self.r == 1.0:
             kept, merged = (w != 0) | (np.abs(force) + doubt > 0.49), np.zeros(len(w), bool)

@@ -47,6 +47,15 @@ def as_matrix(X: Any) -> Matrix:
     return Matrix(SPARSE, X.shape[1], _EMPTY.double, _EMPTY.single, *map(read_only, parts))
 
 
+def force_of(X: Any, rows: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """Σ α y x, without a float64 copy of a float32 X."""
+    spread = np.zeros(X.shape[0])
+    spread[rows] = dual
+    if isinstance(X, np.ndarray) and X.dtype != spread.dtype:
+        return np.einsum("i,ij->j", spread, X)
+    return spread @ X
+
+
 class Design(NamedTuple):
     """A matrix with one problem's centre. `unit` is the last column: 1, or 0 without a bias."""
 

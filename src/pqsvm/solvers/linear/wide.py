@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Problems, Solutions
+from pqsvm.solvers.linear.matrix import force_of
 from pqsvm.solvers.linear.solver import Solver
 
 MOST_SETS = 50
@@ -27,15 +28,6 @@ def _on_features(
     inner = Solutions(state.dual, coef[None, None], state.report)
     Solver(features, solver.settings, solver.workers).finish(own, C, r, inner, 0)
     return coef
-
-
-def _force(X: Any, rows: np.ndarray, dual: np.ndarray) -> np.ndarray:
-    """Σ α y x, without a float64 copy of a float32 X."""
-    spread = np.zeros(X.shape[0])
-    spread[rows] = dual
-    if isinstance(X, np.ndarray) and X.dtype != spread.dtype:
-        return np.einsum("i,ij->j", spread, X)
-    return spread @ X
 
 
 def in_row_space(solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
@@ -92,7 +84,7 @@ def on_few_columns(solver: Solver, problem: Problems, C: float, state: Solutions
     chosen, is_first, current = np.flatnonzero(w), True, solver.with_settings(tol=ROUGH_TOL)
     for turn in range(MOST_SETS):
         solver.workers.check()
-        pulls = np.abs(_force(X, rows, dual))
+        pulls = np.abs(force_of(X, rows, dual))
         level = 0.0 if is_first else pulls[chosen].max()
         wanted = int(np.count_nonzero(pulls > level * (1.0 + 0.1 * solver.settings.tol**2)))
         if (wanted == 0 and (is_first or current is solver)) or 0 <= limit <= steps:
@@ -122,7 +114,7 @@ def on_merged_columns(solver: Solver, problem: Problems, C: float, state: Soluti
     if not state.dual.any():
         guess = state.copy()
         in_row_space(solver.with_settings(tol=0.1), problem, C, guess)
-    force, kept = _force(X, rows, guess.dual[0]), np.zeros(len(w), bool)
+    force, kept = force_of(X, rows, guess.dual[0]), np.zeros(len(w), bool)
     count = int(2.0 * (len(rows) * len(w)) ** 0.5)
     kept[np.argpartition(np.abs(force), count)[:count]] = True
     signs = np.where(force < 0, -1.0, 1.0)
@@ -139,7 +131,7 @@ def on_merged_columns(solver: Solver, problem: Problems, C: float, state: Soluti
             state.clear()
             break
         w[:], w[chosen] = coef[-1] * signs, coef[:-1]
-        force = _force(X, rows, state.dual[0])
+        force = force_of(X, rows, state.dual[0])
         against = -merged * force
         small = 0.05 * solver.settings.tol**2 * np.abs(force).sum()
         if against[against > 0].sum() <= small or 0 <= solver.settings.max_iter <= steps:
