@@ -5,6 +5,7 @@ import math
 import os
 import re
 import statistics
+import sys
 from collections import defaultdict
 from functools import partial
 
@@ -20,6 +21,20 @@ from benchmarks.data import Sample, load  # noqa: E402
 from benchmarks.studies import STUDIES  # noqa: E402
 from benchmarks.suites import SUITES  # noqa: E402
 from benchmarks.timing import measure  # noqa: E402
+
+# The runs behind docs/benchmarks.md. The caps keep the whole under two hours on two cores.
+PUBLISHED = (
+    "text --cap 60 --enough 10",
+    "wide --cap 60 --enough 60",
+    "linear linear_svc --cap 8 --enough 60",
+    "selection --cap 50 --enough 130",
+    "kernel --cap 20 --enough 15",
+    "norms --quick --cap 5 --enough 150",
+    "predict probability --quick",
+    "codes landmarks --cap 30 --enough 25",
+    "survey --cap 6 --enough 10",
+    " ".join(STUDIES),
+)
 
 
 def warm_up(folder):
@@ -63,11 +78,25 @@ def describe(case, mine, peer):
     return line
 
 
+def run(options, tables):
+    for name in options.suites:
+        if name in STUDIES:
+            STUDIES[name](partial(load, options.folder))
+            continue
+        for table, case, ours, peers in SUITES[name](partial(load, options.folder), options.quick):
+            if re.search(options.only, f"{table}: {case}"):
+                mine, peer = run_case(ours, peers, options.cap, options.enough)
+                tables[table].append((peer["seconds"] / mine["seconds"], case, "capped" in peer))
+                print(describe(f"{table[:12]}: {case}", mine, peer), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("folder", help="holds the data sets that docs/benchmarks.md lists")
     parser.add_argument(
-        "suites", nargs="*", help=f"any of {', '.join(SUITES | STUDIES)}; all by default"
+        "suites",
+        nargs="*",
+        help=f"any of {', '.join(SUITES | STUDIES)}; all by default, as published",
     )
     parser.add_argument("--quick", action="store_true", help="only the smaller cases")
     parser.add_argument("--only", default="", help="a regular expression that cases must match")
@@ -78,15 +107,13 @@ def main():
         print(*(library.get(key) for key in ("internal_api", "version", "architecture")))
     warm_up(options.folder)
     tables = defaultdict(list)
-    for name in options.suites or (SUITES if options.quick else SUITES | STUDIES):
-        if name in STUDIES:
-            STUDIES[name](partial(load, options.folder))
-            continue
-        for table, case, ours, peers in SUITES[name](partial(load, options.folder), options.quick):
-            if re.search(options.only, f"{table}: {case}"):
-                mine, peer = run_case(ours, peers, options.cap, options.enough)
-                tables[table].append((peer["seconds"] / mine["seconds"], case, "capped" in peer))
-                print(describe(f"{table[:12]}: {case}", mine, peer), flush=True)
+    if options.suites:
+        run(options, tables)
+    else:
+        for line in PUBLISHED:
+            own = parser.parse_args([options.folder, *line.split(), *sys.argv[2:]])
+            if not (options.quick and own.suites[0] in STUDIES):
+                run(own, tables)
     if not tables:
         return
     print(
