@@ -104,6 +104,12 @@ def test_a_word_for_missing_can_be_added(coded):
         ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         ("t.xlsx", CLEAN, "not a workbook"),
         ("t.parquet", CLEAN, "not a Parquet file"),
+        pytest.param(
+            "t.parquet",
+            FRAME.to_parquet(compression=None).replace(b"laga", b"l\xffga"),
+            "damaged",
+            id="broken text in Parquet",
+        ),
         ("t.svm", "1 1:2\n\n-1 2:x\n1 1:1\n", "line 3: expected"),
         ("t.svm", "1 2000000000:1\n", "Too many columns"),
     ],

@@ -68,7 +68,9 @@ def _read_parquet(data: bytes, source: str) -> Table:
         limits.check_shape(about.num_rows, about.num_columns, source)
         unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         limits.check(unpacked, limits.FILE_BYTES, f"bytes in {source}, once unpacked")
-        frame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        contents = file.read()
+        contents.validate(full=True)  # pandas would meet broken text only when it is used
+        frame = contents.to_pandas(ignore_metadata=True, integer_object_nulls=True)
     except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{source} is damaged, or not a Parquet file ({error}).") from error
     if frame.empty:
