@@ -27,7 +27,7 @@ PUBLISHED = (
     "text --cap 60 --enough 10",
     "wide --cap 60 --enough 60",
     "linear linear_svc --cap 8 --enough 60",
-    "selection --cap 50 --enough 130",
+    "selection --cap 100 --enough 130",
     "kernel --cap 20 --enough 15",
     "norms --quick --cap 5 --enough 150",
     "predict probability --quick",
@@ -49,7 +49,8 @@ def run_case(ours, peers, cap, enough):
     mine = measure(ours, 10 * cap, trace=True)
     if mine is None:
         raise RuntimeError("pqsvm failed")
-    cap = min(cap, max(0.5, enough * mine["seconds"]))
+    # A peer is never stopped so soon that it could seem the faster one.
+    cap = max(min(cap, enough * mine["seconds"]), 0.5, 3 * mine["seconds"])
     fastest = {"name": "-", "seconds": cap, "capped": True}
     for peer in peers:
         # A later peer matters only if it beats the best so far.
