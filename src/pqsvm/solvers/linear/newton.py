@@ -240,6 +240,9 @@ def minimise(
             log_length = min(log_length, typical + 1.0)
         nearly_hard = np.log((0.0025 if squared else 0.02) * row_weight) + power * log_length
         log_weight, sigma = max(-np.log((0.03 if squared else 10.0) * C), nearly_hard), 1.0
+        if squared and r == 2.0 and n > d and nearly_hard < -np.log(C) and not task.again:
+            # So soft a margin is smooth as it stands, and plain Newton steps are the quickest.
+            log_weight, sigma = -np.log(C), 1e6
     cost = 1.0 if largest_start == C else np.exp(np.log(C) + log_weight)
     total_force(rows, 1.0, 1.0, at.force)
     copy(at.force[:d], penalty.multiplier)
