@@ -45,12 +45,15 @@ def finish(formula: Formula, values: np.ndarray, own_norm: float, norms: np.ndar
             size = (one - small) / (one + small)
             values[j] = size if argument > zero else -size
     elif formula.degree < 16:
+        # Written out, since a loop over the degree's bits does not always vectorise.
+        bits = formula.degree
         for j in range(len(values)):
-            base, value = gamma * values[j] + coef0, one
-            for bit in (1, 2, 4, 8):
-                value *= base if formula.degree & bit else one
-                base *= base
-            values[j] = value
+            base = gamma * values[j] + coef0
+            square = base * base
+            fourth = square * square
+            low = (base if bits & 1 else one) * (square if bits & 2 else one)
+            high = (fourth if bits & 4 else one) * (fourth * fourth if bits & 8 else one)
+            values[j] = low * high
     else:
         for j in range(len(values)):
             values[j] = (gamma * values[j] + coef0) ** real(formula.degree)
