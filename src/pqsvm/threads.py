@@ -21,6 +21,10 @@ WORTH_A_THREAD = 6e5
 WORTH_WATCHING = 2e7
 
 
+def even_slices(n: int, count: int) -> list[slice]:
+    return [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
+
+
 @cache
 def _cores() -> int:
     return joblib.cpu_count()

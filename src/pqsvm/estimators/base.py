@@ -16,7 +16,7 @@ from pqsvm.multiclass.scheme import Scheme
 from pqsvm.norms import bias_shift
 from pqsvm.progress import progress_bar
 from pqsvm.solvers.batch import GAP, INTERCEPT, OBJECTIVE
-from pqsvm.threads import Workers
+from pqsvm.threads import Workers, even_slices
 from pqsvm.training.machines import CHUNK_SCORES, Labelled, Machines, labelled, train
 from pqsvm.training.outcome import warn_if_unconverged
 from pqsvm.training.recipe import Recipe
@@ -140,8 +140,7 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
             step = max(LEAST_CHUNK, (CACHED_SCORES if is_many else CHUNK_SCORES) // n_machines)
             count = -(-n // step)
             count += is_many and count % 2
-            chunks = [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
-            parts = workers.map(finish_rows, chunks, 5.0 * n * n_machines * is_many)
+            parts = workers.map(finish_rows, even_slices(n, count), 5.0 * n * n_machines * is_many)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _decisions(self, scheme: Scheme, scores: np.ndarray) -> np.ndarray:

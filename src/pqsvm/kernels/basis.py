@@ -16,7 +16,7 @@ from pqsvm.kernels import tiles
 from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula
 from pqsvm.kernels.sparse_blocks import compressed, fill_sparse_block, prepare_sparse
 from pqsvm.kernels.tiles import Sources, Weights
-from pqsvm.threads import Workers
+from pqsvm.threads import Workers, even_slices
 
 Kernel = Formula | Callable[[Any, Any], Any] | None  # None: X holds the kernel values
 
@@ -57,7 +57,7 @@ class Basis(ABC):
         count = -(-n_rows // self.band_height())
         if count < 8 and self.work(n_rows) > 4e5:
             count += count % 2
-        return [slice(k * n_rows // count, (k + 1) * n_rows // count) for k in range(count)]
+        return even_slices(n_rows, count)
 
     def work(self, n_rows: int) -> float:
         return n_rows * self.size * self.value_cost
