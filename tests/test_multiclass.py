@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from helpers import blobs, paper_set
@@ -57,6 +59,29 @@ def test_decoding_follows_its_definition(design, decoding):
     assert_allclose(
         expected[np.arange(2000), predicted][decided], expected.max(axis=1)[decided], atol=1e-9
     )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_hundreds_of_machines_score_a_batch_as_libsvm_does(kernel):
+    X, y = blobs(25, 40, 20)
+    parameters = {"kernel": kernel, "tol": 1e-8, "decision_function_shape": "ovo"}
+    ours, theirs = (model(**parameters).fit(X, y) for model in (SVC, svm.SVC))
+    scores = ours.decision_function(X)
+    assert_allclose(scores, theirs.decision_function(X), rtol=2e-3, atol=2e-2)
+    assert_array_equal(ours.set_params(n_jobs=1).decision_function(X), scores)
+
+
+def test_a_kernel_function_stays_on_the_callers_thread_with_hundreds_of_machines():
+    X, y = blobs(25, 40, 20)
+    threads = set()
+
+    def kernel(rows, others):
+        threads.add(threading.get_ident())
+        return rows @ others.T
+
+    model = SVC(kernel=kernel, n_jobs=2).fit(X[::10], y[::10])
+    model.predict(np.tile(X, (20, 1)))
+    assert threads == {threading.get_ident()}
 
 
 def test_libsvm_ties_on_request():

@@ -137,6 +137,8 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
             # With many machines the scores are much of the work, so each thread takes whole
             # chunks that stay in its cache. Otherwise the threads share each chunk's products.
             is_many = n_machines >= MANY_MACHINES and n > 4 * LEAST_CHUNK
+            # A user's function may not be safe on several threads.
+            is_many = is_many and not callable(getattr(self, "kernel", None))
             step = max(LEAST_CHUNK, (CACHED_SCORES if is_many else CHUNK_SCORES) // n_machines)
             count = -(-n // step)
             count += is_many and count % 2
