@@ -16,6 +16,7 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -216,7 +217,9 @@ def test_ctrl_c_ends_a_fit_and_its_threads(model, monkeypatch):
             timer.start()
         return start(*arguments)
 
-    clone(model).fit(X[:50], y[:50])
+    # Compile the large fit's code first: an interrupt inside Numba can leave its lock held.
+    with pytest.warns(ConvergenceWarning):
+        clone(model).set_params(max_iter=3).fit(X, y + np.arange(len(y)) % 9)
     monkeypatch.setattr(Workers, "map", start_with_timer)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y + np.arange(len(y)) % 9)
