@@ -30,6 +30,7 @@ def violation(model, K, y, C):
         {"gamma": "auto", "C": 30, "class_weight": "balanced"},
         {"kernel": "poly"},
         {"kernel": "poly", "degree": 5, "coef0": 1, "gamma": 0.05},
+        {"kernel": "poly", "degree": 15, "coef0": 1, "gamma": 0.003},
         {"kernel": "poly", "degree": 17, "coef0": 1, "gamma": 0.003},
         {"kernel": laplacian_kernel},
         {"decision_function_shape": "ovo", "break_ties": False},

@@ -31,15 +31,16 @@ def test_an_outlier_is_given_up_by_hand():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_search_is_near_the_integer_programs_optimum(seed):
-    X, y = noisy_plane(30, 3, seed)
-    w, b, given_up = cp.Variable(3), cp.Variable(), cp.Variable(30, boolean=True)
+@pytest.mark.parametrize(("n", "within"), [(30, 1.05), (7, 1.0001)])
+def test_the_search_is_near_the_integer_programs_optimum(seed, n, within):
+    X, y = noisy_plane(n, 3, seed)
+    w, b, given_up = cp.Variable(3), cp.Variable(), cp.Variable(n, boolean=True)
     constraints = [cp.multiply(2 * y - 1, X @ w + b) >= 1 - 300 * given_up]
     optimum = cp.Problem(cp.Minimize(cp.norm1(w) / 2 + cp.sum(given_up)), constraints).solve(
         cp.SCIPY
     )
     model = SVC(kernel="linear", p=np.inf, loss="zero_one").fit(X, y)
-    assert size_of(model) + violations(model, X, y).sum() <= 1.05 * optimum
+    assert size_of(model) + violations(model, X, y).sum() <= within * optimum
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
