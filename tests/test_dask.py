@@ -16,9 +16,10 @@ from helpers import blobs, noisy_plane
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from pqsvm import SVC, LinearSVC, NotSeparableError, cluster, model_selection
+from pqsvm import SVC, LinearSVC, NotSeparableError, model_selection
 from pqsvm.cli import main
-from pqsvm.distributed.remote_rows import RemoteRows
+from pqsvm.runtime import cluster
+from pqsvm.training.distributed.remote_rows import RemoteRows
 
 WORKER_MEGABYTES = 900
 pytestmark = pytest.mark.xdist_group("dask")

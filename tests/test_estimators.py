@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_info
 
 import pqsvm
 from pqsvm import SVC, LinearSVC
-from pqsvm.threads import Workers, thread_count
+from pqsvm.runtime.threads import Workers, thread_count
 
 KINDS = [SVC(tol=1e-9), SVC(kernel="linear", p=1.5, q=3, tol=1e-9), LinearSVC(tol=1e-9)]
 

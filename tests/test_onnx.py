@@ -18,7 +18,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 import pqsvm
 from pqsvm import SVC, LinearSVC
 from pqsvm.cli import main
-from pqsvm.multiclass.codes import DESIGNS
+from pqsvm.model.codes import DESIGNS
 from pqsvm.onnx import to_onnx
 
 POINTS = 3 * np.random.default_rng(1).standard_normal((500, 2))

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from pqsvm.errors import NotSeparableError
     from pqsvm.estimators.linear_svc import LinearSVC
     from pqsvm.estimators.svc import SVC
-    from pqsvm.io.model_file import load, save
+    from pqsvm.storage.model_file import load, save
 
 __version__ = "0.1.0"
 __all__ = ["SVC", "LinearSVC", "NotSeparableError", "load", "save"]
@@ -16,8 +16,8 @@ _HOMES = {
     "SVC": "pqsvm.estimators.svc",
     "LinearSVC": "pqsvm.estimators.linear_svc",
     "NotSeparableError": "pqsvm.errors",
-    "load": "pqsvm.io.model_file",
-    "save": "pqsvm.io.model_file",
+    "load": "pqsvm.storage.model_file",
+    "save": "pqsvm.storage.model_file",
 }
 _SUBMODULES = ("datasets", "metrics", "model_selection", "onnx", "plot")
 

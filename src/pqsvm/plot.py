@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from pqsvm.io.extras import require
-from pqsvm.io.text import printable
+from pqsvm.runtime.extras import require
+from pqsvm.tables.text import printable
 
 _COLOURS = ("#2166ac", "#d6604d")
 _MOST_ANNOTATED = 15

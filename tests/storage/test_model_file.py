@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import pqsvm
-from pqsvm.io import limits
-from pqsvm.io.outputs import atomic_write
+from pqsvm.runtime.outputs import atomic_write
+from pqsvm.tables import limits
 
 X, y = pqsvm.datasets.load_iris(return_X_y=True, as_frame=True)
 FORMAT_1 = Path(__file__).with_name("iris-format-1.pqsvm")

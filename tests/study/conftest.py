@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from pqsvm.io.table import table_from_frame
 from pqsvm.study.examples import Roles, training_examples
+from pqsvm.tables.table import table_from_frame
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from pqsvm.io.preprocessing import Preprocessor
+from pqsvm.tables.preprocessing import Preprocessor
 
 
 @pytest.mark.parametrize(

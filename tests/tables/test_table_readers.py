@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pqsvm.io import limits
-from pqsvm.io.readers import read_table
-from pqsvm.io.schema import NumberColumn, Schema, TextColumn
-from pqsvm.io.table import ReadOptions
 from pqsvm.study.examples import Roles, training_examples
+from pqsvm.tables import limits
+from pqsvm.tables.readers import read_table
+from pqsvm.tables.schema import NumberColumn, Schema, TextColumn
+from pqsvm.tables.table import ReadOptions
 
 CLEAN = "body_mass,town,kind\n1200.5,São Paulo,a\n,Málaga,b\n-3,São Paulo,a\n"
 SEMICOLONS = CLEAN.replace(",", ";")

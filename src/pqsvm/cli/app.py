@@ -11,14 +11,12 @@ from typing import Annotated
 import typer
 
 import pqsvm
+from pqsvm.cli.file_options import Columns, DataFile, Reading
 from pqsvm.cli.options import (
     BASELINES,
     AsJson,
-    Columns,
-    DataFile,
     Estimating,
     ModelFile,
-    Reading,
     Report,
     Settings,
     Texts,

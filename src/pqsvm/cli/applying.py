@@ -3,18 +3,19 @@
 import sys
 from pathlib import Path
 
+from pqsvm.cli.file_options import Reading
 from pqsvm.cli.guard import guarded
 from pqsvm.cli.inputs import locate, open_table
-from pqsvm.cli.options import Reading, Texts
+from pqsvm.cli.options import Texts
 from pqsvm.cli.parsing import items
-from pqsvm.io.csv_output import csv_text
-from pqsvm.io.extras import require
-from pqsvm.io.model_file import load
-from pqsvm.io.outputs import atomic_write, check_outputs
-from pqsvm.io.text import counted
 from pqsvm.report import page, records, tables
 from pqsvm.report.terminal import notify, print_result
+from pqsvm.runtime.extras import require
+from pqsvm.runtime.outputs import atomic_write, check_outputs
+from pqsvm.storage.model_file import load
 from pqsvm.study.prediction import columns_of, machine_of, predict_table
+from pqsvm.tables.csv_output import csv_text
+from pqsvm.tables.text import counted
 
 
 @guarded()
@@ -76,7 +77,7 @@ def run_export(model_file: Path, output: Path) -> None:
     """Write a saved model as ONNX."""
     check_outputs([output], [model_file])
     require("onnx", "onnx")
-    from pqsvm.io.onnx_graph import to_onnx
+    from pqsvm.onnx.graph import to_onnx
 
     exported = to_onnx(load(model_file))
     with atomic_write(output) as stream:

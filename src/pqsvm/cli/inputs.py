@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pqsvm import datasets
-from pqsvm.cli.options import Reading
-from pqsvm.cli.parsing import choice
-from pqsvm.io.readers import read_table
-from pqsvm.io.table import ReadOptions, Table
+from pqsvm.cli.file_options import Columns, Reading
+from pqsvm.cli.parsing import choice, items
+from pqsvm.study.examples import Roles
+from pqsvm.tables.readers import read_table
+from pqsvm.tables.table import ReadOptions, Table
+from pqsvm.tables.text import suggestion
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
@@ -28,3 +30,22 @@ def open_table(file: Path, expected: Sequence[str], reading: Reading) -> Table:
         )
     options = ReadOptions(reading.sheet, decimal, tuple(reading.missing or ()))
     return read_table(locate(file), expected, options)
+
+
+def roles_of(columns: Columns, reading: Reading, table: Table, target: str | None) -> Roles:
+    """Return what the options say the columns are for."""
+    if target is None:
+        if table.sparse is None:
+            names = suggestion("", list(table.columns))
+            raise ValueError(f"Name the column to predict with --target. {names}")
+        (target,) = table.columns
+    return Roles(
+        target,
+        columns.group,
+        columns.group_truth,
+        items(reading.ignore, table.columns),
+        items(columns.categorical, table.columns),
+        items(columns.use, table.columns),
+        columns.positive,
+        items(columns.class_order),
+    )

@@ -23,7 +23,7 @@ Text = str | None
 Texts = list[str] | None
 
 
-def _panel(title: str) -> Callable[..., Any]:
+def panel(title: str) -> Callable[..., Any]:
     def option(names: str, metavar: str | None, text: str, **more: Any) -> Any:
         return typer.Option(
             *names.split(), metavar=metavar, help=text, rich_help_panel=title, **more
@@ -32,56 +32,13 @@ def _panel(title: str) -> Callable[..., Any]:
     return option
 
 
-_reading = _panel("Reading the file")
-_columns = _panel("Columns and classes")
-_estimate = _panel("The estimate")
-_setting = _panel("Settings: one value fixes a setting, and a list such as 1,10,100 is tried")
-_output = _panel("Output")
+_estimate = panel("The estimate")
+_setting = panel("Settings: one value fixes a setting, and a list such as 1,10,100 is tried")
+_output = panel("Output")
 
 AsJson = Annotated[bool, _output("--json", None, "Print one JSON object in place of tables.")]
 Report = Annotated[Path | None, _output("--report", "FILE.html", "Also write a page with plots.")]
-DataFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="FILE", help="CSV, TSV, xlsx, Parquet or LIBSVM; or glass, iris, thyroid or ecoli."
-    ),
-]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by pqsvm.")]
-
-
-@dataclass
-class Reading:
-    sheet: Annotated[Text, _reading("--sheet", "NAME", "The sheet of a workbook.")] = None
-    decimal: Annotated[
-        Text, _reading("--decimal", "MARK", "point or comma, where the file leaves it open.")
-    ] = None
-    missing: Annotated[
-        Texts, _reading("--missing", "WORD", "Another word for a missing value. Repeatable.")
-    ] = None
-    ignore: Annotated[Texts, _reading("--ignore", "COLUMNS", "Columns to leave out.")] = None
-
-
-@dataclass
-class Columns:
-    target: Annotated[Text, _columns("--target -t", "COLUMN", "The column to predict.")] = None
-    positive: Annotated[
-        Text, _columns("--positive", "LABEL", "The class that sensitivity and --p refer to.")
-    ] = None
-    categorical: Annotated[
-        Texts, _columns("--categorical", "COLUMNS", "Columns to use as categories.")
-    ] = None
-    use: Annotated[
-        Texts, _columns("--use", "COLUMNS", "Columns to keep though they look like ids.")
-    ] = None
-    class_order: Annotated[
-        Texts, _columns("--class-order", "LABELS", "The classes in order, for the ordinal code.")
-    ] = None
-    group: Annotated[
-        Text, _columns("--group", "COLUMN", "Keep rows with the same value in one fold.")
-    ] = None
-    group_truth: Annotated[
-        Text, _columns("--group-truth", "COLUMN", "Each group's true label, for --group-rule.")
-    ] = None
 
 
 @dataclass

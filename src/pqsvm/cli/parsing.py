@@ -5,9 +5,9 @@ from math import inf, isfinite
 from typing import Any
 
 from pqsvm.cli.options import CODES, KERNELS, LOSSES, SCALINGS, SCORES, Settings, Texts
-from pqsvm.io.text import quoted
 from pqsvm.study.labels import find_label
 from pqsvm.study.space import Space
+from pqsvm.tables.text import quoted
 
 # What a number must be, in words and as a test.
 Rule = tuple[str, Callable[[float], bool]]

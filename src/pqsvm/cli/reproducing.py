@@ -6,11 +6,11 @@ from pqsvm import datasets
 from pqsvm.cli.guard import guarded
 from pqsvm.cli.options import Texts
 from pqsvm.cli.parsing import choices
-from pqsvm.io.csv_output import csv_text
-from pqsvm.io.outputs import atomic_write, check_outputs
 from pqsvm.report import records, tables
 from pqsvm.report.terminal import print_result, shows_progress
+from pqsvm.runtime.outputs import atomic_write, check_outputs
 from pqsvm.study.paper import reproduce
+from pqsvm.tables.csv_output import csv_text
 
 _CSV_COLUMNS = ("p", "q", "dataset", "paper", "reproduced", "stderr")
 

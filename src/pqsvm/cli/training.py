@@ -8,22 +8,21 @@ from pathlib import Path
 import joblib
 
 from pqsvm import datasets
+from pqsvm.cli.file_options import Columns, Reading
 from pqsvm.cli.guard import compiling_ahead, guarded
-from pqsvm.cli.inputs import locate, open_table
-from pqsvm.cli.options import BASELINES, SCALINGS, Columns, Estimating, Reading, Settings, Texts
-from pqsvm.cli.parsing import choice, choices, items, search_space
-from pqsvm.io.extras import require
-from pqsvm.io.model_file import save
-from pqsvm.io.outputs import check_outputs
-from pqsvm.io.table import Table
-from pqsvm.io.text import suggestion
+from pqsvm.cli.inputs import locate, open_table, roles_of
+from pqsvm.cli.options import BASELINES, SCALINGS, Estimating, Settings, Texts
+from pqsvm.cli.parsing import choice, choices, search_space
 from pqsvm.report import methods, page, records, tables
 from pqsvm.report.blocks import Block
 from pqsvm.report.terminal import notify, print_result, shows_progress
+from pqsvm.runtime.extras import require
+from pqsvm.runtime.outputs import check_outputs
+from pqsvm.storage.model_file import save
 from pqsvm.study.comparison import Comparison, compare
 from pqsvm.study.duration import kernel_fit_seconds
 from pqsvm.study.evaluation import evaluate, final_fit
-from pqsvm.study.examples import Roles, held_out_examples, training_examples
+from pqsvm.study.examples import held_out_examples, training_examples
 from pqsvm.study.protocol import Protocol, make_protocol
 from pqsvm.study.space import Space
 
@@ -128,7 +127,7 @@ def _prepare(
     shipped = locate(job.file) != job.file
     target = job.columns.target or (datasets.TARGET if shipped else None)
     table = open_table(job.file, [target] if target else [], job.reading)
-    examples = training_examples(table, _roles(job, table, target))
+    examples = training_examples(table, roles_of(job.columns, job.reading, table, target))
     test = None
     if test_file:
         expected = [examples.roles.target, *examples.schema.names]
@@ -151,24 +150,6 @@ def _prepare(
             "tuning makes many. --landmarks 1000 approximates the kernel, for large files."
         )
     return protocol, space
-
-
-def _roles(job: Job, table: Table, target: str | None) -> Roles:
-    if target is None:
-        if table.sparse is None:
-            names = suggestion("", list(table.columns))
-            raise ValueError(f"Name the column to predict with --target. {names}")
-        (target,) = table.columns
-    return Roles(
-        target,
-        job.columns.group,
-        job.columns.group_truth,
-        items(job.reading.ignore, table.columns),
-        items(job.columns.categorical, table.columns),
-        items(job.columns.use, table.columns),
-        job.columns.positive,
-        items(job.columns.class_order),
-    )
 
 
 def _finish(

@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from pqsvm.cluster import is_dask
 from pqsvm.estimators.inputs import checked_block, checked_features, checked_weights, encoded_labels
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.norms import bias_shift
-from pqsvm.progress import progress_bar
+from pqsvm.kernels.norms import bias_shift
+from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.cluster import is_dask
+from pqsvm.runtime.progress import progress_bar
+from pqsvm.runtime.threads import Workers, even_slices
 from pqsvm.solvers.batch import GAP, INTERCEPT, OBJECTIVE
-from pqsvm.threads import Workers, even_slices
 from pqsvm.training.machines import CHUNK_SCORES, Labelled, Machines, labelled, train
 from pqsvm.training.outcome import warn_if_unconverged
 from pqsvm.training.recipe import Recipe
@@ -44,7 +44,7 @@ def blockwise(method: Callable[[Any, Any], np.ndarray]) -> Callable[..., Any]:
     def dispatch(self: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(self, X)
-        from pqsvm.distributed.partitions import map_rows
+        from pqsvm.training.distributed.partitions import map_rows
 
         # A copy, so that a later fit cannot change an answer that has yet to be computed.
         return map_rows(getattr(copy.copy(self), method.__name__), X, _row_like(X))
@@ -103,7 +103,7 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         self, recipe: Recipe, X: Any, y: Any, sample_weight: Any, workers: Workers
     ) -> tuple[Any, Labelled, Machines]:
         if is_dask(X):
-            from pqsvm.distributed.fitting import train_on_blocks
+            from pqsvm.training.distributed.fitting import train_on_blocks
 
             self._features(_row_like(X), reset=True)
             checks = checked_block, encoded_labels, checked_weights

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from pqsvm.estimators.base import SupportVectorClassifier
 from pqsvm.estimators.parameters import LINEAR_SVC_RULES, check_parameters
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import ITERATIONS, Settings
-from pqsvm.threads import Workers
 from pqsvm.training.machines import Labelled, Machines
 from pqsvm.training.recipe import Recipe
 from pqsvm.training.trainers import plane_products

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pqsvm.kernels.formulas import KINDS
-from pqsvm.multiclass.codes import DESIGNS
-from pqsvm.multiclass.decoding import DECODINGS
+from pqsvm.model.codes import DESIGNS
+from pqsvm.model.decoding import DECODINGS
 
 MOST_LANDMARKS = 20_000
 

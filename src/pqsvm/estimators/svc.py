@@ -8,18 +8,18 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from pqsvm.compiled import read_only
 from pqsvm.estimators.base import SupportVectorClassifier, blockwise, row_count
 from pqsvm.estimators.inputs import is_object_list
 from pqsvm.estimators.parameters import SVC_RULES, check_parameters, seed_of
 from pqsvm.kernels.basis import take_rows
 from pqsvm.kernels.expansion import Expansion
+from pqsvm.kernels.norms import margins
 from pqsvm.kernels.tiles import Weights
-from pqsvm.multiclass.probability import Calibration, probabilities
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.norms import margins
+from pqsvm.model.probability import Calibration, probabilities
+from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.compiled import read_only
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import ITERATIONS, STATUS, Settings
-from pqsvm.threads import Workers
 from pqsvm.training.landmarks import LandmarkTrainer
 from pqsvm.training.machines import Labelled, Machines, calibration
 from pqsvm.training.recipe import Recipe

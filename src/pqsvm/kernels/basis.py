@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import read_only
 from pqsvm.kernels import tiles
 from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula
 from pqsvm.kernels.sparse_blocks import compressed, fill_sparse_block, prepare_sparse
 from pqsvm.kernels.tiles import Sources, Weights
-from pqsvm.threads import Workers, even_slices
+from pqsvm.runtime.compiled import read_only
+from pqsvm.runtime.threads import Workers, even_slices
 
 Kernel = Formula | Callable[[Any, Any], Any] | None  # None: X holds the kernel values
 

@@ -8,7 +8,7 @@ import numpy as np
 from pqsvm.kernels.basis import Basis, ColumnBasis, DenseBasis, Kernel, basis_of
 from pqsvm.kernels.formulas import POLY, Formula
 from pqsvm.kernels.tiles import Weights
-from pqsvm.threads import Workers
+from pqsvm.runtime.threads import Workers
 
 LEAST_SINGLE_ROWS = 200  # fewer rows do not repay the check of float32's rounding
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import inner
-from pqsvm.exponentials import decay
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.exponentials import decay
 
 RBF, POLY, SIGMOID, LAPLACIAN = range(4)
 KINDS = {"rbf": RBF, "poly": POLY, "sigmoid": SIGMOID, "laplacian": LAPLACIAN}

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import read_only
 from pqsvm.kernels import tiles
 from pqsvm.kernels.basis import (
     SOURCE_VALUES,
@@ -17,7 +16,8 @@ from pqsvm.kernels.basis import (
     plain_weights,
 )
 from pqsvm.kernels.formulas import RBF, Formula
-from pqsvm.threads import Workers
+from pqsvm.runtime.compiled import read_only
+from pqsvm.runtime.threads import Workers
 
 NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
 FAIRLY_NARROW = 128

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import eigh
 
-from pqsvm.norms import dual_norms
+from pqsvm.kernels.norms import dual_norms
 
 BLOCK = 16
 MANY_ROWS = 2500

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import entry, fill
 from pqsvm.kernels.formulas import LAPLACIAN, Formula, finish
+from pqsvm.runtime.compiled import entry, fill
 
 
 class Compressed(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import PLAIN, TRANSPOSED, add_multiple, entry, fill, gemm, inner
 from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula, finish
+from pqsvm.runtime.compiled import PLAIN, TRANSPOSED, add_multiple, entry, fill, gemm, inner
 
 
 class Sources(NamedTuple):

@@ -6,7 +6,7 @@ K − 1 machines of the K (K − 1) / 2.
 
 import numpy as np
 
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.scheme import Scheme
 
 
 def is_by_votes(scheme: Scheme) -> bool:

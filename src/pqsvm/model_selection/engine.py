@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import sklearn
 
-from pqsvm.cluster import cluster_is_active, cluster_size, is_dask, spread
 from pqsvm.estimators.base import row_count
 from pqsvm.estimators.inputs import checked_weights, encoded_labels
+from pqsvm.model.scheme import Scheme
 from pqsvm.model_selection.left_out import LeftOut, can_skip_rows
 from pqsvm.model_selection.plan import Family, NotShareable, Variant, families_of, final_step
 from pqsvm.model_selection.rescaling import Rescaling
@@ -23,10 +23,10 @@ from pqsvm.model_selection.splits import (
     standardised,
     transformed,
 )
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.progress import progress_bar
+from pqsvm.runtime.cluster import cluster_is_active, cluster_size, is_dask, spread
+from pqsvm.runtime.progress import progress_bar
+from pqsvm.runtime.threads import WORTH_WATCHING, Workers, serial_blas
 from pqsvm.solvers.batch import REPORT_SIZE, Solutions
-from pqsvm.threads import WORTH_WATCHING, Workers, serial_blas
 from pqsvm.training.kernel_trainer import KernelTrainer, fit_side_by_side
 from pqsvm.training.machines import CHUNK_SCORES, shifts_of
 from pqsvm.training.outcome import check_kernel, raise_for_failure, warn_if_unconverged

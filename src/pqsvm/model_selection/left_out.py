@@ -6,10 +6,10 @@ import numpy as np
 
 from pqsvm.kernels.basis import basis_of
 from pqsvm.kernels.gram import Gram
+from pqsvm.kernels.norms import bias_shift
+from pqsvm.model.scheme import Scheme
 from pqsvm.model_selection.contest import is_by_votes, next_machines
 from pqsvm.model_selection.rescaling import Rescaling
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.norms import bias_shift
 from pqsvm.solvers.batch import INTERCEPT, STATUS, Problems, Solutions
 from pqsvm.solvers.kernel.solve import LARGEST_STORED_WHOLE, solve_kernel
 from pqsvm.training.kernel_trainer import KernelTrainer, fit_side_by_side

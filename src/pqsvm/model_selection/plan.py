@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from pqsvm.estimators.linear_svc import LinearSVC
 from pqsvm.estimators.svc import SVC
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.scheme import Scheme
 from pqsvm.training.recipe import Recipe
 
 MOST_CANDIDATES = 1_000_000

@@ -1,7 +1,6 @@
 """The paragraph that states how a result was obtained."""
 
 import pqsvm
-from pqsvm.io.text import counted
 from pqsvm.report.blocks import setting_text
 from pqsvm.study.comparison import Comparison
 from pqsvm.study.evaluation import Evaluation
@@ -9,6 +8,7 @@ from pqsvm.study.folds import DEFAULT_FOLDS, LARGE
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.space import Space
 from pqsvm.study.tuning import MOST_TUNING_ROWS, plain_settings
+from pqsvm.tables.text import counted
 
 _RULES = {
     "any": "A group was called positive if any of its rows was",

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from pqsvm import plot
-from pqsvm.io.extras import require
-from pqsvm.io.outputs import atomic_write
-from pqsvm.io.text import printable
 from pqsvm.report.blocks import Block
+from pqsvm.runtime.extras import require
+from pqsvm.runtime.outputs import atomic_write
 from pqsvm.study.evaluation import FinalFit
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.text import printable
 
 # A caption, and a function that draws on the axes given as `ax`.
 Picture = tuple[str, Callable[..., Any]]

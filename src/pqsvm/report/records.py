@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.io.table import cell_text
-from pqsvm.io.table_model import TableModel
 from pqsvm.metrics import Estimate
 from pqsvm.study.comparison import Comparison, Standing
 from pqsvm.study.prediction import columns_of, machine_of
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.table import cell_text
+from pqsvm.tables.table_model import TableModel
 
 Record = dict[str, Any]
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pqsvm.io.text import counted, listed
 from pqsvm.report.blocks import Block, percent, setting_text, with_interval
 from pqsvm.study.comparison import SIGNIFICANCE, Comparison, Standing
 from pqsvm.study.paper import Cell
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.text import counted, listed
 
 _WIDEST_CONFUSION = 12
 

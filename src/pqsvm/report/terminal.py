@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pqsvm.io.text import printable
 from pqsvm.report.blocks import Block
+from pqsvm.tables.text import printable
 
 
 def notify(*lines: str) -> None:

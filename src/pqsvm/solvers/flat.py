@@ -2,7 +2,7 @@
 
 import math
 
-from pqsvm.compiled import inner
+from pqsvm.runtime.compiled import inner
 
 
 @inner

@@ -15,11 +15,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import gen_batches
 
-from pqsvm.io import limits
-from pqsvm.io.extras import require
-from pqsvm.io.preprocessing import Preprocessor
+from pqsvm.runtime.extras import require
 from pqsvm.study.examples import Examples
 from pqsvm.study.protocol import Method
+from pqsvm.tables import limits
+from pqsvm.tables.preprocessing import Preprocessor
 
 # Training features, their classes and test features in; predicted classes out.
 Classifier = Callable[[Any, np.ndarray, Any], np.ndarray]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.io.numeric import read_numbers, shared_unit
-from pqsvm.io.schema import NumberColumn, TextColumn, checked_values
-from pqsvm.io.table import Table
-from pqsvm.io.text import category_codes, find_categories, listed, quoted
+from pqsvm.tables import limits
+from pqsvm.tables.numeric import read_numbers, shared_unit
+from pqsvm.tables.schema import NumberColumn, TextColumn, checked_values
+from pqsvm.tables.table import Table
+from pqsvm.tables.text import category_codes, find_categories, listed, quoted
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])id$|^id[\W_]|^(index|row|no|nr|#|unnamed: 0|column 1|__index_level_\d+__)\.?$)"

@@ -6,13 +6,13 @@ from itertools import product
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.progress import progress_bar
+from pqsvm.runtime.progress import progress_bar
 from pqsvm.study.baselines import baseline_methods
 from pqsvm.study.evaluation import Evaluation, evaluate_by_steps
 from pqsvm.study.protocol import Method, Protocol
 from pqsvm.study.space import Space
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables import limits
 
 SIGNIFICANCE = 0.05
 # A method is made for each value of these; any other list of values is tuned within a method.

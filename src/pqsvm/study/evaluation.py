@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from pqsvm import model_selection
-from pqsvm.io.table_model import TableModel
-from pqsvm.progress import progress_bar
+from pqsvm.runtime.progress import progress_bar
 from pqsvm.study.examples import Examples
 from pqsvm.study.folds import DEFAULT_FOLDS
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.space import Space, count_settings
 from pqsvm.study.tuning import Tuning, fit_pipeline, plain_settings, tune
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.table_model import TableModel
 
 
 @dataclass(frozen=True)

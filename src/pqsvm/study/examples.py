@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.io.schema import Schema
-from pqsvm.io.table import Table
-from pqsvm.io.text import category_codes, counted, listed, quoted
 from pqsvm.study.columns import Survey, read_categories, survey_columns
 from pqsvm.study.labels import check_classes, find_label, order_classes
+from pqsvm.tables import limits
+from pqsvm.tables.schema import Schema
+from pqsvm.tables.table import Table
+from pqsvm.tables.text import category_codes, counted, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.io.text import counted, listed, quoted
 from pqsvm.study.examples import Examples
+from pqsvm.tables import limits
+from pqsvm.tables.text import counted, listed, quoted
 
 LARGE = 5_000
 DEFAULT_FOLDS = 5

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.io.numeric import read_numbers
-from pqsvm.io.table import Table
-from pqsvm.io.text import category_codes, quoted, suggestion, value_key
+from pqsvm.tables import limits
+from pqsvm.tables.numeric import read_numbers
+from pqsvm.tables.table import Table
+from pqsvm.tables.text import category_codes, quoted, suggestion, value_key
 
 _NEGATIVE = frozenset(
     {"0", "-1", "-", "n", "no", "false", "neg", "negative"}

@@ -9,7 +9,7 @@ from sklearn.model_selection import RepeatedKFold
 
 import pqsvm
 from pqsvm import datasets, metrics, model_selection
-from pqsvm.progress import progress_bar
+from pqsvm.runtime.progress import progress_bar
 
 C_VALUES = [2.0**power for power in range(-2, 11)]
 N_FOLDS, N_REPEATS = 3, 20

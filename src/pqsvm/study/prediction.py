@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from pqsvm.io.schema import NumberColumn, Schema
-from pqsvm.io.table import Table, cell_text
-from pqsvm.io.table_model import TableModel
-from pqsvm.io.text import counted
+from pqsvm.tables.schema import NumberColumn, Schema
+from pqsvm.tables.table import Table, cell_text
+from pqsvm.tables.table_model import TableModel
+from pqsvm.tables.text import counted
 
 
 def machine_of(model: Any) -> Any:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pqsvm.io.text import listed
 from pqsvm.study.examples import Examples
 from pqsvm.study.folds import Folds, outer_folds
 from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.text import listed
 
 # Training and test examples in; the test rows' classes and, if it has them, class scores out.
 Method = Callable[[Examples, Examples], tuple[np.ndarray, np.ndarray | None]]

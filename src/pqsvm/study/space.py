@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 import pqsvm
-from pqsvm.io import limits
-from pqsvm.io.preprocessing import Preprocessor
 from pqsvm.study.examples import Examples
+from pqsvm.tables import limits
+from pqsvm.tables.preprocessing import Preprocessor
 
 Grid = dict[str, list[Any]]
 

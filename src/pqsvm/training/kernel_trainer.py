@@ -7,11 +7,11 @@ import numpy as np
 
 from pqsvm.kernels.basis import basis_of, plain_weights
 from pqsvm.kernels.gram import Gram
+from pqsvm.kernels.norms import dual_norms
 from pqsvm.kernels.roots import root_norms
-from pqsvm.norms import dual_norms
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import NORM, Problems, Settings, Solutions
 from pqsvm.solvers.kernel.solve import solve_kernel
-from pqsvm.threads import Workers
 from pqsvm.training.support import support_weights
 from pqsvm.training.trainers import LinearTrainer, Pairs, Trainer, runs_of
 

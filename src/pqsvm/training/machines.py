@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqsvm.cluster import cluster_is_active, cluster_size, spread
 from pqsvm.kernels.basis import Kernel
-from pqsvm.multiclass.probability import Calibration, calibrate, margin_summaries
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.norms import bias_shift
+from pqsvm.kernels.norms import bias_shift
+from pqsvm.model.probability import Calibration, calibrate, margin_summaries
+from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.cluster import cluster_is_active, cluster_size, spread
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import REPORT_SIZE, Problems, Solutions
-from pqsvm.threads import Workers
 from pqsvm.training.outcome import check_kernel, raise_for_failure
 from pqsvm.training.recipe import Recipe, check_size
 from pqsvm.training.starts import Start

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pqsvm.errors import NotSeparableError
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.scheme import Scheme
 from pqsvm.solvers.batch import (
     GAP,
     INDEFINITE,

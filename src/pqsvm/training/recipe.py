@@ -9,10 +9,10 @@ import numpy as np
 from pqsvm.kernels.basis import Kernel
 from pqsvm.kernels.formulas import KINDS, Formula
 from pqsvm.kernels.gram import Gram
-from pqsvm.multiclass import codes
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model import codes
+from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Settings, Solutions
-from pqsvm.threads import Workers
 from pqsvm.training.kernel_trainer import KernelTrainer
 from pqsvm.training.landmarks import LandmarkTrainer
 from pqsvm.training.statistics import entry_variance

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.compiled import entry
+from pqsvm.runtime.compiled import entry
 from pqsvm.solvers.batch import INTERCEPT, Problems, Solutions
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.norms import conjugate, dual_norms
+from pqsvm.kernels.norms import conjugate, dual_norms
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
 from pqsvm.solvers.linear.compact import compact
 from pqsvm.solvers.linear.solve import solve_linear
-from pqsvm.threads import Workers
 
 BLOCK_VALUES = 2**18  # entries of X that are converted at once
 

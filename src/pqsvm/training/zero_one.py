@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqsvm.norms import conjugate
+from pqsvm.kernels.norms import conjugate
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from pqsvm.compiled import LOWER, add_multiple, cholesky_solve, copy, fill, inner, potrf
+from pqsvm.runtime.compiled import LOWER, add_multiple, cholesky_solve, copy, fill, inner, potrf
 from pqsvm.solvers.kernel.lines import Lines, full_line
 from pqsvm.solvers.kernel.smo import Dual, shift_gradient
 

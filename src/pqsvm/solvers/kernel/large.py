@@ -4,10 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from pqsvm.compiled import read_only
 from pqsvm.kernels.basis import centre_of
 from pqsvm.kernels.formulas import RBF, SIGMOID, Formula
 from pqsvm.kernels.gram import Gram
+from pqsvm.runtime.compiled import read_only
+from pqsvm.runtime.threads import WORTH_WATCHING, Workers
 from pqsvm.solvers.batch import ITERATION_LIMIT, ITERATIONS, SOLVED, STALLED, Settings
 from pqsvm.solvers.kernel.paths import (
     Supply,
@@ -20,7 +21,6 @@ from pqsvm.solvers.kernel.paths import (
 )
 from pqsvm.solvers.kernel.rough import Audit, Rough
 from pqsvm.solvers.kernel.smo import BETA, DIAGONAL, GRADIENT, HIGH, LOW
-from pqsvm.threads import WORTH_WATCHING, Workers
 
 LEAST_SET, LARGEST_SET = 256, 8192
 MOST_IDLE_ROUNDS = 300

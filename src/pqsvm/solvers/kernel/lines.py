@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import fill, inlined, inner
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.tiles import tile
+from pqsvm.runtime.compiled import fill, inlined, inner
 
 BATCH = 64  # points that `Lines.point` has room for
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pqsvm.compiled import inner, scanning
+from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.solvers.batch import (
     GAP,
     INDEFINITE,

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import add_multiple, copy, entry, fill, inner
 from pqsvm.kernels.formulas import SIGMOID, Formula, self_value
 from pqsvm.kernels.tiles import load_sources
+from pqsvm.runtime.compiled import add_multiple, copy, entry, fill, inner
 from pqsvm.solvers.batch import (
     ITERATIONS,
     SOLVED,

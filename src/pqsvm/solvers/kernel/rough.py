@@ -12,9 +12,9 @@ import numpy as np
 from pqsvm.kernels.basis import centre_of
 from pqsvm.kernels.formulas import POLY, RBF, Formula
 from pqsvm.kernels.gram import Gram
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.kernel.smo import BETA, GRADIENT, HIGH, LOW, RIDGE
-from pqsvm.threads import Workers
 
 LEAST_ROWS = 3000
 SAFETY = 10.0  # times the largest error seen

@@ -3,11 +3,11 @@
 import numpy as np
 
 from pqsvm.kernels.gram import Gram, RowCache
+from pqsvm.runtime.threads import WORTH_WATCHING, Workers
 from pqsvm.solvers.batch import Problems, Settings, Solutions
 from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, workspace_for
 from pqsvm.solvers.kernel.paths import solve_paths
 from pqsvm.solvers.kernel.rough import rough_form
-from pqsvm.threads import WORTH_WATCHING, Workers
 
 LARGEST_STORED_WHOLE = 8192
 LARGEST_CHEAP_STORE = 1500  # a larger matrix takes fresh pages, which cost more than its values

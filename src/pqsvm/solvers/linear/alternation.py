@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from pqsvm.compiled import add_multiple, entry
+from pqsvm.runtime.compiled import add_multiple, entry
 from pqsvm.solvers.batch import Problems, Settings
 from pqsvm.solvers.linear.matrix import Matrix, as_matrix, force_of
 from pqsvm.solvers.linear.penalty import Penalty, respond

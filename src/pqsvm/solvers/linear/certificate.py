@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pqsvm.compiled import inner
+from pqsvm.runtime.compiled import inner
 from pqsvm.solvers.linear.rows import Survey
 
 # A plane divided by its least margin is stretched this much more, so that rounding leaves no loss.

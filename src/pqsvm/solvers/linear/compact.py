@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import entry, read_only
+from pqsvm.runtime.compiled import entry, read_only
 
 LEAST_ENTRIES, LEAST_COLUMNS, LEAST_ROWS = 10**5, 32, 500  # of a dense X that is worth a look
 MOST_DENSITY = 0.22

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import (
+from pqsvm.runtime.compiled import (
     LOWER,
     PLAIN,
     TRANSPOSED,

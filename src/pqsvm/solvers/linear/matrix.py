@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import fill, inner, read_only
+from pqsvm.runtime.compiled import fill, inner, read_only
 
 DOUBLE, SINGLE, SPARSE = range(3)
 

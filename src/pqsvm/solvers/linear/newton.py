@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import copy, dot, inner
+from pqsvm.runtime.compiled import copy, dot, inner
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,

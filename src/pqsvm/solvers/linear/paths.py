@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pqsvm.compiled import copy, dot, entry, fill, inner
+from pqsvm.runtime.compiled import copy, dot, entry, fill, inner
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import inner
-from pqsvm.exponentials import decay, log2
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.exponentials import decay, log2
 
 
 class Penalty(NamedTuple):

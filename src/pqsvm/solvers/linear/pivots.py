@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import inner, scanning
+from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.solvers.linear.matrix import copy_row, scores
 from pqsvm.solvers.linear.rows import Rows, total_force
 

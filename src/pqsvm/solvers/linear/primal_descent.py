@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pqsvm.compiled import entry
+from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.linear.sweeps import shuffle
-from pqsvm.threads import Workers
 
 MOST_STEPS = 200
 MOST_SWEEPS = 400

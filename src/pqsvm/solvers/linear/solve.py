@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import (
     INTERCEPT,
     Problems,
@@ -17,7 +18,6 @@ from pqsvm.solvers.linear.compact import Compact
 from pqsvm.solvers.linear.matrix import SPARSE
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR, largest_factor
 from pqsvm.solvers.linear.solver import Solver
-from pqsvm.threads import Workers
 
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
 FEW_ROWS = 300

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.compiled import fill, inner
+from pqsvm.runtime.compiled import fill, inner
 from pqsvm.solvers.linear.matrix import Matrix, sparse_dot
 
 

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import pqsvm
-from pqsvm.io import limits
-from pqsvm.io.model_state import Arrays, model_from_state, model_to_state
-from pqsvm.io.outputs import atomic_write
+from pqsvm.runtime.outputs import atomic_write
+from pqsvm.storage.model_state import Arrays, model_from_state, model_to_state
+from pqsvm.tables import limits
 
 FORMAT_VERSION = 1
 

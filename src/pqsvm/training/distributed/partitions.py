@@ -7,7 +7,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from pqsvm.cluster import is_dask
+from pqsvm.runtime.cluster import is_dask
 
 
 class Block(NamedTuple):

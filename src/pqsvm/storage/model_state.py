@@ -9,10 +9,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 import pqsvm
-from pqsvm.io.estimator_state import estimator_from_state, estimator_to_state
-from pqsvm.io.preprocessing import Preprocessor
-from pqsvm.io.schema import NumberColumn, Schema, TextColumn
-from pqsvm.io.table_model import TableModel
+from pqsvm.storage.estimator_state import estimator_from_state, estimator_to_state
+from pqsvm.tables.preprocessing import Preprocessor
+from pqsvm.tables.schema import NumberColumn, Schema, TextColumn
+from pqsvm.tables.table_model import TableModel
 
 Arrays = dict[str, np.ndarray]
 

@@ -12,9 +12,9 @@ from pqsvm.estimators.svc import SVC
 from pqsvm.kernels.expansion import Expansion
 from pqsvm.kernels.formulas import KINDS, Formula
 from pqsvm.kernels.tiles import Weights
-from pqsvm.multiclass.decoding import DECODINGS
-from pqsvm.multiclass.probability import Calibration
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.decoding import DECODINGS
+from pqsvm.model.probability import Calibration
+from pqsvm.model.scheme import Scheme
 
 Arrays = dict[str, np.ndarray]
 _ESTIMATORS = {"SVC": SVC, "LinearSVC": LinearSVC}

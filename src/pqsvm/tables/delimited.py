@@ -8,9 +8,9 @@ from itertools import islice
 import chardet
 import clevercsv
 
-from pqsvm.io import limits
-from pqsvm.io.layout import Row, table_from_rows
-from pqsvm.io.table import Table
+from pqsvm.tables import limits
+from pqsvm.tables.layout import Row, table_from_rows
+from pqsvm.tables.table import Table
 
 # An unrestricted guess mistakes Western European text for other code pages.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.io.text import name_key, quoted, suggestion
+from pqsvm.tables.text import name_key, quoted, suggestion
 
 TEXT = np.dtypes.StringDType()
 

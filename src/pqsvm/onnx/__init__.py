@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pqsvm.io.extras import require
+from pqsvm.runtime.extras import require
 
 skl2onnx = require("skl2onnx", "onnx")
 
@@ -15,7 +15,7 @@ from skl2onnx.common.data_types import (  # noqa: E402
 
 from pqsvm.estimators.linear_svc import LinearSVC  # noqa: E402
 from pqsvm.estimators.svc import SVC  # noqa: E402
-from pqsvm.io.onnx_graph import Graph, add_classifier, to_onnx  # noqa: E402
+from pqsvm.onnx.graph import Graph, add_classifier, to_onnx  # noqa: E402
 
 __all__ = ["to_onnx"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.io.numeric import Numbers, read_numbers
-from pqsvm.io.table import Table
-from pqsvm.io.text import category_codes, counted, listed, quoted
+from pqsvm.tables.numeric import Numbers, read_numbers
+from pqsvm.tables.table import Table
+from pqsvm.tables.text import category_codes, counted, listed, quoted
 
 # The square of anything larger overflows in a variance or a kernel.
 _LARGEST = 1e150

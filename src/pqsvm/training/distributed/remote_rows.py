@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import is_jitted
 
-from pqsvm.compiled import entry
-from pqsvm.distributed.partitions import combined, each, kept
+from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.linear import descent, direction, matrix, newton, rows
 from pqsvm.solvers.linear.descent import Iterate
@@ -23,7 +23,7 @@ from pqsvm.solvers.linear.matrix import Design, as_matrix
 from pqsvm.solvers.linear.paths import QUEUE
 from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.rows import Multipliers, Rows, Survey
-from pqsvm.threads import Workers
+from pqsvm.training.distributed.partitions import combined, each, kept
 
 
 @cache

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pqsvm.io.text import printable
+from pqsvm.tables.text import printable
 
 _HARMLESS = re.compile(r"[+-]+|[+-][\d.,]+([eE][+-]?\d+)?")
 

@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pqsvm.io import limits
-from pqsvm.io.extras import require
-from pqsvm.io.table import ReadOptions, Table, table_from_frame
+from pqsvm.runtime.extras import require
+from pqsvm.tables import limits
+from pqsvm.tables.table import ReadOptions, Table, table_from_frame
 
 _LIBSVM_LINE = re.compile(rb"^[+-]?[\d.]+([ \t]+qid:\d+)?[ \t]+\d+:[-+\d.e]+(\s|$)", re.MULTILINE)
 
@@ -27,7 +27,7 @@ def read_table(
     suffix = Path(source.lower().removesuffix(".gz")).suffix
     # Each reader is imported here, so that a file waits only for the libraries that it needs.
     if suffix in (".xlsx", ".xlsm"):
-        from pqsvm.io.workbook import read_workbook
+        from pqsvm.tables.workbook import read_workbook
 
         table = read_workbook(data, source, expected, options.sheet)
     elif suffix in (".parquet", ".pq"):
@@ -35,11 +35,11 @@ def read_table(
     elif suffix in (".svm", ".libsvm", ".svmlight") or (
         suffix not in (".csv", ".tsv") and _LIBSVM_LINE.search(data[:4096])
     ):
-        from pqsvm.io.libsvm import read_libsvm
+        from pqsvm.tables.libsvm import read_libsvm
 
         table = read_libsvm(data.removeprefix(codecs.BOM_UTF8), source)
     else:
-        from pqsvm.io.delimited import read_delimited
+        from pqsvm.tables.delimited import read_delimited
 
         table = read_delimited(data, source, expected)
     table.options = options

@@ -9,11 +9,11 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from pqsvm.io import limits
-from pqsvm.io.extras import require
-from pqsvm.io.layout import Row, table_from_rows
-from pqsvm.io.table import Table, cell_text
-from pqsvm.io.text import name_key, quoted, suggestion
+from pqsvm.runtime.extras import require
+from pqsvm.tables import limits
+from pqsvm.tables.layout import Row, table_from_rows
+from pqsvm.tables.table import Table, cell_text
+from pqsvm.tables.text import name_key, quoted, suggestion
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,7})(\d{1,10})"[^<>]*(?<!/)>')
 

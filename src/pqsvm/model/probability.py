@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.multiclass.decoding import LOSS, WORST_MARGIN, decode
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.decoding import LOSS, WORST_MARGIN, decode
+from pqsvm.model.scheme import Scheme
 
 LEAST_SLOPE = 1e-3  # more margin never makes a class less likely
 

@@ -11,11 +11,11 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from pqsvm.estimators.linear_svc import LinearSVC
 from pqsvm.estimators.svc import SVC
-from pqsvm.io.table_model import TableModel
-from pqsvm.io.text import category_codes
 from pqsvm.kernels.basis import centre_of
 from pqsvm.kernels.formulas import LAPLACIAN, POLY, RBF, Formula
-from pqsvm.multiclass.scheme import Scheme
+from pqsvm.model.scheme import Scheme
+from pqsvm.tables.table_model import TableModel
+from pqsvm.tables.text import category_codes
 
 OPSETS = {"": 14, "ai.onnx.ml": 2}
 MOST_NUMBERS = 200_000_000  # an ONNX file holds 2 GB

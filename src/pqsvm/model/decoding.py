@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.compiled import entry
-from pqsvm.multiclass.codes import entries_of
+from pqsvm.model.codes import entries_of
+from pqsvm.runtime.compiled import entry
 
 VOTE, HAMMING, LOSS, LIBSVM_VOTE, MEAN_MARGIN, WORST_MARGIN = range(6)
 DECODINGS = {"vote": VOTE, "hamming": HAMMING, "loss": LOSS}

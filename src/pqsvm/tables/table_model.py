@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pqsvm.io.preprocessing import Preprocessor
-from pqsvm.io.schema import Schema
-from pqsvm.io.table import Table, table_from_frame
+from pqsvm.tables.preprocessing import Preprocessor
+from pqsvm.tables.schema import Schema
+from pqsvm.tables.table import Table, table_from_frame
 
 
 @dataclass

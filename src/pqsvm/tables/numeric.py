@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.io.table import TEXT, Table
-from pqsvm.io.text import MISSING, factorize, quoted
+from pqsvm.tables.table import TEXT, Table
+from pqsvm.tables.text import MISSING, factorize, quoted
 
 # Words that can be a category in a text column, but among numbers only mean "no value".
 _NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "missing", "n.a."}

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.distributed.partitions import Block, blocks_of, each, gathered, kept
-from pqsvm.distributed.remote_rows import Share, solve_remotely
 from pqsvm.kernels.formulas import Formula
-from pqsvm.multiclass.scheme import Scheme
-from pqsvm.norms import conjugate
+from pqsvm.kernels.norms import conjugate
+from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Solutions
 from pqsvm.solvers.linear.newton import Task
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR
-from pqsvm.threads import Workers
+from pqsvm.training.distributed.partitions import Block, blocks_of, each, gathered, kept
+from pqsvm.training.distributed.remote_rows import Share, solve_remotely
 from pqsvm.training.landmarks import LandmarkTrainer, landmark_features
 from pqsvm.training.machines import Labelled, Machines, labelled
 from pqsvm.training.outcome import raise_for_failure

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from pqsvm.compiled import bits_of, float_of
+from pqsvm.runtime.compiled import bits_of, float_of
 
 # No reordering here: it would cancel the rounding trick below.
 _EXACT_ORDER: Any = {"fastmath": {"contract"}, "_nrt": False, "error_model": "numpy"}

@@ -6,8 +6,8 @@ import re
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from pqsvm.io import limits
-from pqsvm.io.table import TEXT, Table
+from pqsvm.tables import limits
+from pqsvm.tables.table import TEXT, Table
 
 LABEL = "label"
 

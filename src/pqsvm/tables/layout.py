@@ -7,9 +7,9 @@ from statistics import median_high
 
 import numpy as np
 
-from pqsvm.io import limits
-from pqsvm.io.table import TEXT, Table, column_names
-from pqsvm.io.text import counted, name_key
+from pqsvm.tables import limits
+from pqsvm.tables.table import TEXT, Table, column_names
+from pqsvm.tables.text import counted, name_key
 
 Row = tuple[int, list[str]]
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pqsvm.multiclass.codes import entries_of
-from pqsvm.multiclass.decoding import DECODINGS, LIBSVM_VOTE, VOTE, Words, decode
+from pqsvm.model.codes import entries_of
+from pqsvm.model.decoding import DECODINGS, LIBSVM_VOTE, VOTE, Words, decode
 from pqsvm.solvers.batch import Problems
 
 

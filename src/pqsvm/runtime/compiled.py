@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from pqsvm.linking import InnerCompiler
+from pqsvm.runtime.linking import InnerCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -77,8 +77,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 @cache
 def _source_stamp(folder: Path) -> tuple[float, ...]:
-    package = Path(__file__).parent
-    files = [Path(__file__), package / "exponentials.py", *sorted(package.glob("solvers/*.py"))]
+    package = Path(__file__).parents[1]
+    files = [*sorted(package.glob("runtime/*.py")), *sorted(package.glob("solvers/*.py"))]
     files += sorted(folder.glob("*.py"))
     if folder.name == "kernel":
         files += sorted((package / "kernels").glob("*.py"))

@@ -1,0 +1,54 @@
+"""The options that say how to read a file, and what its columns are for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pqsvm.cli.options import Text, Texts, panel
+
+_reading = panel("Reading the file")
+_columns = panel("Columns and classes")
+
+DataFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, xlsx, Parquet or LIBSVM; or glass, iris, thyroid or ecoli."
+    ),
+]
+
+
+@dataclass
+class Reading:
+    sheet: Annotated[Text, _reading("--sheet", "NAME", "The sheet of a workbook.")] = None
+    decimal: Annotated[
+        Text, _reading("--decimal", "MARK", "point or comma, where the file leaves it open.")
+    ] = None
+    missing: Annotated[
+        Texts, _reading("--missing", "WORD", "Another word for a missing value. Repeatable.")
+    ] = None
+    ignore: Annotated[Texts, _reading("--ignore", "COLUMNS", "Columns to leave out.")] = None
+
+
+@dataclass
+class Columns:
+    target: Annotated[Text, _columns("--target -t", "COLUMN", "The column to predict.")] = None
+    positive: Annotated[
+        Text, _columns("--positive", "LABEL", "The class that sensitivity and --p refer to.")
+    ] = None
+    categorical: Annotated[
+        Texts, _columns("--categorical", "COLUMNS", "Columns to use as categories.")
+    ] = None
+    use: Annotated[
+        Texts, _columns("--use", "COLUMNS", "Columns to keep though they look like ids.")
+    ] = None
+    class_order: Annotated[
+        Texts, _columns("--class-order", "LABELS", "The classes in order, for the ordinal code.")
+    ] = None
+    group: Annotated[
+        Text, _columns("--group", "COLUMN", "Keep rows with the same value in one fold.")
+    ] = None
+    group_truth: Annotated[
+        Text, _columns("--group-truth", "COLUMN", "Each group's true label, for --group-rule.")
+    ] = None

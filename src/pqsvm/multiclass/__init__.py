@@ -1,1 +1,0 @@
-"""Code matrices, decoding and probabilities."""

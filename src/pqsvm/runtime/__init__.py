@@ -1,0 +1,1 @@
+"""What all other code runs on: compiling, BLAS, threads, progress bars and safe writing."""

@@ -1,0 +1,1 @@
+"""Model files: a fitted model to plain arrays on disk, and back."""
