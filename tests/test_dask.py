@@ -19,7 +19,7 @@ from sklearn.base import clone
 from pqsvm import SVC, LinearSVC, NotSeparableError, model_selection
 from pqsvm.cli import main
 from pqsvm.runtime import cluster
-from pqsvm.training.distributed.remote_rows import RemoteRows
+from pqsvm.solvers.linear.remote_rows import RemoteRows
 
 WORKER_MEGABYTES = 900
 pytestmark = pytest.mark.xdist_group("dask")

@@ -44,7 +44,7 @@ def blockwise(method: Callable[[Any, Any], np.ndarray]) -> Callable[..., Any]:
     def dispatch(self: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(self, X)
-        from pqsvm.training.distributed.partitions import map_rows
+        from pqsvm.runtime.partitions import map_rows
 
         # A copy, so that a later fit cannot change an answer that has yet to be computed.
         return map_rows(getattr(copy.copy(self), method.__name__), X, _row_like(X))
@@ -103,7 +103,7 @@ class SupportVectorClassifier(ClassifierMixin, BaseEstimator, ABC):
         self, recipe: Recipe, X: Any, y: Any, sample_weight: Any, workers: Workers
     ) -> tuple[Any, Labelled, Machines]:
         if is_dask(X):
-            from pqsvm.training.distributed.fitting import train_on_blocks
+            from pqsvm.training.on_blocks import train_on_blocks
 
             self._features(_row_like(X), reset=True)
             checks = checked_block, encoded_labels, checked_weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from pqsvm.model.codes import entries_of
 from pqsvm.model.decoding import DECODINGS, LIBSVM_VOTE, VOTE, Words, decode
-from pqsvm.solvers.batch import Problems
+from pqsvm.solvers.signed import Problems
 
 
 @dataclass(frozen=True)

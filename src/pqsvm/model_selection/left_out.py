@@ -10,8 +10,9 @@ from pqsvm.kernels.norms import bias_shift
 from pqsvm.model.scheme import Scheme
 from pqsvm.model_selection.contest import is_by_votes, next_machines
 from pqsvm.model_selection.rescaling import Rescaling
-from pqsvm.solvers.batch import INTERCEPT, STATUS, Problems, Solutions
+from pqsvm.solvers.batch import INTERCEPT, STATUS, Solutions
 from pqsvm.solvers.kernel.solve import LARGEST_STORED_WHOLE, solve_kernel
+from pqsvm.solvers.signed import Problems, general
 from pqsvm.training.kernel_trainer import KernelTrainer, fit_side_by_side
 from pqsvm.training.starts import balanced, without_rows
 from pqsvm.training.trainers import LinearTrainer, Trainer
@@ -112,7 +113,13 @@ class LeftOut:
         share = np.arange(len(problems.rows)) % copies
         left_out = np.where(np.hstack([wanted & (share == k) for k in range(copies)]), 0.0, np.nan)
         solve_kernel(
-            trainer.gram, repeated, costs, trainer.settings, again, trainer.workers, left_out
+            trainer.gram,
+            general(repeated),
+            costs,
+            trainer.settings,
+            again,
+            trainer.workers,
+            left_out,
         )
         statuses = again.report[..., STATUS].reshape(len(costs), copies, -1)
         solutions.report[..., STATUS] = statuses.max(axis=1)

@@ -10,8 +10,9 @@ from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.norms import dual_norms
 from pqsvm.kernels.roots import root_norms
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import NORM, Problems, Settings, Solutions
+from pqsvm.solvers.batch import NORM, Settings, Solutions
 from pqsvm.solvers.kernel.solve import solve_kernel
+from pqsvm.solvers.signed import Problems, general
 from pqsvm.training.support import support_weights
 from pqsvm.training.trainers import LinearTrainer, Pairs, Trainer, runs_of
 
@@ -35,7 +36,9 @@ class KernelTrainer(Trainer):
     ) -> None:
         standard = smaller == 2.0
         if standard.all():
-            solve_kernel(self.gram, problems, costs, self.settings, solutions, self.workers)
+            solve_kernel(
+                self.gram, general(problems), costs, self.settings, solutions, self.workers
+            )
             return
         others = np.flatnonzero(~standard)
         longest = int(problems.lengths[others].max())

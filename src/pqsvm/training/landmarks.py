@@ -9,7 +9,8 @@ from pqsvm.kernels.basis import Basis, Kernel, basis_of, plain_weights
 from pqsvm.kernels.roots import inverse_root
 from pqsvm.kernels.tiles import Weights
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import Problems, Settings, Solutions
+from pqsvm.solvers.batch import Settings, Solutions
+from pqsvm.solvers.signed import Problems
 from pqsvm.training.trainers import LinearTrainer, Pairs, Trainer, runs_of
 
 

@@ -11,7 +11,8 @@ from pqsvm.model.probability import Calibration, calibrate, margin_summaries
 from pqsvm.model.scheme import Scheme
 from pqsvm.runtime.cluster import cluster_is_active, cluster_size, spread
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import REPORT_SIZE, Problems, Solutions
+from pqsvm.solvers.batch import REPORT_SIZE, Solutions
+from pqsvm.solvers.signed import Problems
 from pqsvm.training.outcome import check_kernel, raise_for_failure
 from pqsvm.training.recipe import Recipe, check_size
 from pqsvm.training.starts import Start

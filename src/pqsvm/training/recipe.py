@@ -12,7 +12,8 @@ from pqsvm.kernels.gram import Gram
 from pqsvm.model import codes
 from pqsvm.model.scheme import Scheme
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import Problems, Settings, Solutions
+from pqsvm.solvers.batch import Settings, Solutions
+from pqsvm.solvers.signed import Problems
 from pqsvm.training.kernel_trainer import KernelTrainer
 from pqsvm.training.landmarks import LandmarkTrainer
 from pqsvm.training.statistics import entry_variance

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pqsvm.runtime.compiled import entry
-from pqsvm.solvers.batch import INTERCEPT, Problems, Solutions
+from pqsvm.solvers.batch import INTERCEPT, Solutions
+from pqsvm.solvers.signed import Problems
 
 
 class Start(NamedTuple):

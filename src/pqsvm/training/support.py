@@ -7,7 +7,7 @@ import numpy as np
 from pqsvm.kernels.basis import plain_weights
 from pqsvm.kernels.tiles import Weights
 from pqsvm.model.codes import entries_of
-from pqsvm.solvers.batch import Problems
+from pqsvm.solvers.signed import Problems
 
 
 def support_weights(

@@ -7,9 +7,10 @@ import numpy as np
 
 from pqsvm.kernels.norms import conjugate, dual_norms
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
+from pqsvm.solvers.batch import INTERCEPT, NORM, Settings, Solutions
 from pqsvm.solvers.linear.compact import compact
 from pqsvm.solvers.linear.solve import solve_linear
+from pqsvm.solvers.signed import Problems, general
 
 BLOCK_VALUES = 2**18  # entries of X that are converted at once
 
@@ -103,7 +104,7 @@ class LinearTrainer(Trainer):
     ) -> None:
         powers = conjugate(smaller)
         solve_linear(
-            self._features, problems, costs, powers, self.settings, solutions, self.workers
+            self._features, general(problems), costs, powers, self.settings, solutions, self.workers
         )
 
     def products(

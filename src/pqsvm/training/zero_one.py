@@ -18,9 +18,9 @@ from pqsvm.solvers.batch import (
     OBJECTIVE,
     SOLVED,
     STATUS,
-    Problems,
     Solutions,
 )
+from pqsvm.solvers.signed import Problems
 from pqsvm.training.starts import balanced
 from pqsvm.training.trainers import Trainer
 

@@ -13,7 +13,6 @@ from pqsvm.solvers.batch import (
     SOLVED,
     STALLED,
     STATUS,
-    Problems,
     Settings,
     Solutions,
 )
@@ -21,6 +20,7 @@ from pqsvm.solvers.kernel.lines import BATCH, Lines, Shelf, clear, full_line, st
 from pqsvm.solvers.kernel.machine import bias, certify, first_target, set_cost
 from pqsvm.solvers.kernel.small import LARGEST_FACE, could_move, optimise, rounding
 from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, nudge, shift_gradient, violation
+from pqsvm.solvers.signed import Problems
 
 
 class Supply(NamedTuple):

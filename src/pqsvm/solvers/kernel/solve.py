@@ -4,10 +4,11 @@ import numpy as np
 
 from pqsvm.kernels.gram import Gram, RowCache
 from pqsvm.runtime.threads import WORTH_WATCHING, Workers
-from pqsvm.solvers.batch import Problems, Settings, Solutions
+from pqsvm.solvers.batch import Settings, Solutions
 from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, workspace_for
 from pqsvm.solvers.kernel.paths import solve_paths
 from pqsvm.solvers.kernel.rough import rough_form
+from pqsvm.solvers.signed import Problems, signed
 
 LARGEST_STORED_WHOLE = 8192
 LARGEST_CHEAP_STORE = 1500  # a larger matrix takes fresh pages, which cost more than its values
@@ -50,6 +51,7 @@ def solve_kernel(
     left_out: np.ndarray = _NOTHING_LEFT_OUT,
 ) -> None:
     """Improve `solutions` in place; `left_out` is as in `solve_paths`."""
+    problems = signed(problems)
     lengths = problems.lengths
     if _worth_storing(gram, lengths):
         gram.store(workers)

@@ -13,10 +13,11 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from pqsvm.runtime.compiled import add_multiple, entry
-from pqsvm.solvers.batch import Problems, Settings
+from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.linear.matrix import Matrix, as_matrix, force_of
 from pqsvm.solvers.linear.penalty import Penalty, respond
 from pqsvm.solvers.linear.sweeps import Sweeper, measure_rows, shuffle, sum_squares, sweep
+from pqsvm.solvers.signed import Problems
 
 LEAST_PASSES = 8
 WHOLE_EVERY = 8  # passes' worth of work between two that visit every row

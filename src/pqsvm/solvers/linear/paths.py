@@ -12,7 +12,6 @@ from pqsvm.solvers.batch import (
     SOLVED,
     STALLED,
     STATUS,
-    Problems,
     Settings,
     Solutions,
 )
@@ -23,6 +22,7 @@ from pqsvm.solvers.linear.newton import Task, minimise
 from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.pivots import LARGEST_BASIS, Basis, pivot
 from pqsvm.solvers.linear.rows import Rows, survey
+from pqsvm.solvers.signed import Problems
 
 QUEUE = 256
 LARGEST_FACTOR = 4096

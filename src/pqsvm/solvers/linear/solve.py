@@ -9,7 +9,6 @@ import numpy as np
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import (
     INTERCEPT,
-    Problems,
     Settings,
     Solutions,
 )
@@ -18,6 +17,7 @@ from pqsvm.solvers.linear.compact import Compact
 from pqsvm.solvers.linear.matrix import SPARSE
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR, largest_factor
 from pqsvm.solvers.linear.solver import Solver
+from pqsvm.solvers.signed import Problems, signed
 
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
 FEW_ROWS = 300
@@ -35,6 +35,7 @@ def solve_linear(
     workers: Workers,
 ) -> None:
     """Improve `solutions` in place. `powers` holds each problem's r."""
+    problems = signed(problems)
     X, used, offset = features
     own = solutions
     if not isinstance(used, slice):

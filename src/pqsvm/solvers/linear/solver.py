@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import ITERATIONS, Problems, Settings, Solutions
+from pqsvm.solvers.batch import ITERATIONS, Settings, Solutions
 from pqsvm.solvers.linear.matrix import as_matrix
 from pqsvm.solvers.linear.paths import solve_paths, workspace
 from pqsvm.solvers.linear.primal_descent import Columns, columns_of
+from pqsvm.solvers.signed import Problems
 
 SAMPLE_STEP = 16
 

@@ -10,7 +10,6 @@ from pqsvm.solvers.batch import (
     SOLVED,
     STALLED,
     STATUS,
-    Problems,
     Solutions,
 )
 from pqsvm.solvers.linear.alternation import Alternation
@@ -20,6 +19,7 @@ from pqsvm.solvers.linear.primal_descent import descend_primal
 from pqsvm.solvers.linear.solver import Solver
 from pqsvm.solvers.linear.sweeps import Sweeper
 from pqsvm.solvers.linear.wide import on_few_columns
+from pqsvm.solvers.signed import Problems
 
 MOST_PASSES = 200_000
 PASSES_BEFORE_A_TRY, STEPS_A_TRY = 150, 300

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Problems, Solutions
+from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Solutions
 from pqsvm.solvers.linear.matrix import force_of
 from pqsvm.solvers.linear.solver import Solver
+from pqsvm.solvers.signed import Problems
 
 MOST_SETS = 50
 ROUGH_TOL = 0.03

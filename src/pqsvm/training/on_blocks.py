@@ -7,12 +7,13 @@ import numpy as np
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.norms import conjugate
 from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.partitions import Block, blocks_of, each, gathered, kept
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import Problems, Solutions
-from pqsvm.solvers.linear.newton import Task
+from pqsvm.solvers import batch
+from pqsvm.solvers.batch import Solutions
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR
-from pqsvm.training.distributed.partitions import Block, blocks_of, each, gathered, kept
-from pqsvm.training.distributed.remote_rows import Share, solve_remotely
+from pqsvm.solvers.linear.remote_rows import solve_remotely
+from pqsvm.solvers.signed import Problems
 from pqsvm.training.landmarks import LandmarkTrainer, landmark_features
 from pqsvm.training.machines import Labelled, Machines, labelled
 from pqsvm.training.outcome import raise_for_failure
@@ -66,18 +67,11 @@ def _pick(block: Block, ranks: np.ndarray, data: Labelled) -> tuple[np.ndarray, 
     return block.X[rows], labels[rows], rows
 
 
-def _share(block: Block, data: Labelled, column: np.ndarray) -> Share:
+def _share(block: Block, data: Labelled, column: np.ndarray) -> batch.Problems:
     labels, weights = _weights(block, data)
     signed = weights * (data.class_weight * column)[labels]
     rows = np.flatnonzero(signed)
-    return Share(rows, signed[rows], np.zeros(len(rows)))
-
-
-def _describe_share(X: np.ndarray, share: Share) -> tuple[np.ndarray, np.ndarray]:
-    """Its rows and each side's weight; and a few of the rows, to centre on."""
-    signed = share.signed_weight
-    sizes = np.array([len(signed), signed[signed > 0].sum(), -signed[signed < 0].sum()])
-    return sizes, X[share.numbers[:: len(signed) // 4 + 1]]
+    return batch.Problems.of_sides(np.array([0, len(rows)]), rows, signed[rows])
 
 
 def _features(
@@ -100,11 +94,15 @@ def _solve(
             arguments = trainer.basis, trainer.whitening if whitened else None, trainer.dtype
             matrices = kept(each(_features, blocks, shared=arguments))
         shares = kept(each(_share, blocks, shared=(data, scheme.code[:, k])))
-        sizes, samples = zip(*gathered(each(_describe_share, matrices, shares)), strict=True)
-        n, positive, negative = np.sum(sizes, axis=0)
-        centre = np.median(np.concatenate(samples).astype(np.float64), axis=0)
-        task = Task(recipe.C, r, int(n), positive, negative, recipe.settings, again=False)
-        solve_remotely(matrices, shares, task, centre, solutions.coef[0, k], solutions.report[0, k])
+        solve_remotely(
+            matrices,
+            shares,
+            recipe.C,
+            r,
+            recipe.settings,
+            solutions.coef[0, k],
+            solutions.report[0, k],
+        )
         trainer.workers.advance(1 / len(scheme.smaller))
 
 

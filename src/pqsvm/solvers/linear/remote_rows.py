@@ -14,6 +14,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.partitions import combined, each, gathered, kept
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.linear import descent, direction, matrix, newton, rows
@@ -23,7 +24,6 @@ from pqsvm.solvers.linear.matrix import Design, as_matrix
 from pqsvm.solvers.linear.paths import QUEUE
 from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.rows import Multipliers, Rows, Survey
-from pqsvm.training.distributed.partitions import combined, each, kept
 
 
 @cache
@@ -217,16 +217,35 @@ def _interpreted(module: ModuleType) -> dict[str, Any]:
     return names
 
 
+def _describe_share(X: np.ndarray, share: Share) -> tuple[np.ndarray, np.ndarray]:
+    """Its rows and each side's weight; and a few of the rows, to centre on."""
+    signed = share.signed_weight
+    sizes = np.array([len(signed), signed[signed > 0].sum(), -signed[signed < 0].sum()])
+    return sizes, X[share.numbers[:: len(signed) // 4 + 1]]
+
+
+def _share(problem: Any) -> Share:
+    return Share(problem.rows, problem.low + problem.high, np.zeros(len(problem.rows)))
+
+
 def solve_remotely(
     blocks: list[Any],
-    shares: list[Any],
-    task: newton.Task,
-    centre: np.ndarray,
+    problems: list[Any],
+    C: float,
+    r: float,
+    settings: Settings,
     coef: np.ndarray,
     report: np.ndarray,
 ) -> None:
-    """Solve one machine from nothing. `blocks` are delayed matrices, and `shares` its rows."""
-    settings: Settings = task.settings
+    """Solve one machine from nothing. `blocks` are delayed matrices.
+
+    `problems` holds each block's part of the one problem, delayed. Their sums add up.
+    """
+    shares = kept(each(_share, problems))
+    sizes, samples = zip(*gathered(each(_describe_share, blocks, shares)), strict=True)
+    n, positive, negative = np.sum(sizes, axis=0)
+    centre = np.median(np.concatenate(samples).astype(np.float64), axis=0)
+    task = newton.Task(C, r, int(n), positive, negative, settings, again=False)
     d, unit = len(coef), float(settings.fit_intercept)
     at, vectors = Iterate(*np.zeros((5, d + 1))), np.zeros((6, d + 1))
     start = Position(centre * unit, unit, settings.squared, np.zeros(d + 1), np.zeros(d + 1))

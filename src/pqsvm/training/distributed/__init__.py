@@ -1,1 +1,0 @@
-"""Fits and predictions on Dask arrays and data frames. Imported only when one arrives."""
