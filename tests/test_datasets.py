@@ -29,3 +29,9 @@ def test_iris_differs_from_fishers_in_rows_35_and_38_only():
 def test_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match="glass, iris"):
         datasets.load("wine")
+
+
+def test_concrete_is_a_sample_but_none_of_the_papers_sets():
+    X, y = datasets.load_concrete(return_X_y=True)
+    assert (X.shape, y[0], y.min(), y.max()) == ((1030, 8), 79.99, 2.33, 82.6)
+    assert "concrete" not in datasets.NAMES

@@ -1,6 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+
+from pqsvm.study.examples import held_out_examples
+from pqsvm.tables.table import table_from_frame
 
 N = 60
 BASE = {"x": np.random.default_rng(0).normal(size=N), "y": ["a"] * 30 + ["b"] * 30}
@@ -74,7 +78,6 @@ def test_labels_keep_their_spelling_and_the_positive_one_is_last(examples_of, ty
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (BASE["x"], "continuous"),
         (["a"] * N, "only the label"),
         ([f"r{i}" for i in range(N)], "too many"),
     ],
@@ -93,3 +96,33 @@ def test_group_columns_are_never_features_and_a_group_has_one_truth(examples_of)
         examples_of(columns, group="t")
     with pytest.raises(ValueError, match="same group"):
         examples_of(columns | {"t": ["a", "b"] * 30}, group="g", group_truth="t")
+
+
+@pytest.mark.parametrize(
+    ("target", "task", "regression"),
+    [
+        (BASE["x"], None, True),
+        ([f"{i}%" for i in range(N)], None, True),
+        (np.arange(N) % 12 + 40, None, True),
+        (np.arange(N) % 12, None, False),
+        (np.arange(N) % 7 + 3, None, False),
+        (np.arange(N) % 7 + 3, "regress", True),
+        (np.arange(N) % 12 + 40, "classify", False),
+    ],
+)
+def test_many_numbers_mean_regression_unless_they_number_classes(
+    examples_of, target, task, regression
+):
+    examples = examples_of(BASE | {"y": target}, task=task)
+    assert examples.is_regression == regression
+    assert any("--task" in note for note in examples.notes) == (task is None)
+
+
+def test_amounts_keep_their_values_and_lines_in_training_and_in_a_test(examples_of):
+    columns = BASE | {"y": [np.nan, *np.arange(1, N) / 4]}
+    training = examples_of(columns)
+    test = held_out_examples(table_from_frame(pd.DataFrame(columns)), training)
+    for examples in (training, test):
+        some = examples.take(np.array([0, 5]))
+        assert (some.y.tolist(), some.lines.tolist()) == ([0.25, 1.5], [2, 7])
+        assert (some.labels, some.positive) == ([], None)

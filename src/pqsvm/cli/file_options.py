@@ -14,7 +14,8 @@ _columns = panel("Columns and classes")
 DataFile = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="CSV, TSV, xlsx, Parquet or LIBSVM; or glass, iris, thyroid or ecoli."
+        metavar="FILE",
+        help="A table or a LIBSVM file; or a sample: glass, iris, thyroid, ecoli or concrete.",
     ),
 ]
 
@@ -34,6 +35,9 @@ class Reading:
 @dataclass
 class Columns:
     target: Annotated[Text, _columns("--target -t", "COLUMN", "The column to predict.")] = None
+    task: Annotated[
+        Text, _columns("--task", "TASK", "classify or regress. The default depends on the target.")
+    ] = None
     positive: Annotated[
         Text, _columns("--positive", "LABEL", "The class that sensitivity and --p refer to.")
     ] = None

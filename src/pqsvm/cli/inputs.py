@@ -6,7 +6,7 @@ from pathlib import Path
 from pqsvm import datasets
 from pqsvm.cli.file_options import Columns, Reading
 from pqsvm.cli.parsing import choice, items
-from pqsvm.study.examples import Roles
+from pqsvm.study.examples import Examples, Roles, training_examples
 from pqsvm.tables.readers import read_table
 from pqsvm.tables.table import ReadOptions, Table
 from pqsvm.tables.text import suggestion
@@ -17,7 +17,7 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 def locate(file: Path) -> Path:
     """Return the shipped data set that `file` names, unless there is such a file."""
     name = str(file).lower()
-    return datasets.path(name) if name in datasets.NAMES and not file.is_file() else file
+    return datasets.path(name) if name in datasets.TARGETS and not file.is_file() else file
 
 
 def open_table(file: Path, expected: Sequence[str], reading: Reading) -> Table:
@@ -30,6 +30,14 @@ def open_table(file: Path, expected: Sequence[str], reading: Reading) -> Table:
         )
     options = ReadOptions(reading.sheet, decimal, tuple(reading.missing or ()))
     return read_table(locate(file), expected, options)
+
+
+def read_examples(file: Path, columns: Columns, reading: Reading) -> Examples:
+    """Read a file or a shipped data set to train on."""
+    shipped = locate(file) != file
+    target = columns.target or (datasets.TARGETS[str(file).lower()] if shipped else None)
+    table = open_table(file, [target] if target else [], reading)
+    return training_examples(table, roles_of(columns, reading, table, target))
 
 
 def roles_of(columns: Columns, reading: Reading, table: Table, target: str | None) -> Roles:
@@ -48,4 +56,5 @@ def roles_of(columns: Columns, reading: Reading, table: Table, target: str | Non
         items(columns.use, table.columns),
         columns.positive,
         items(columns.class_order),
+        columns.task and choice("--task", columns.task, ("classify", "regress")),
     )

@@ -1,22 +1,27 @@
-"""The four data sets of the paper's experiment, from the UCI Machine Learning Repository."""
+"""The paper's four data sets and one for regression, from the UCI Machine Learning Repository."""
 
 from pathlib import Path
 from typing import Any
 
 CREDITS = {
-    "glass": "B. German (1987), Glass Identification",
-    "iris": "E. Anderson (1935) and R. A. Fisher (1936), Iris",
-    "thyroid": "D. Coomans et al. (1983), donated by S. Aeberhard, Thyroid Disease (new-thyroid)",
-    "ecoli": "K. Nakai and P. Horton (1996), Ecoli",
+    "glass": "B. German (1987), Glass Identification, doi:10.24432/C5WW2P",
+    "iris": "E. Anderson (1935) and R. A. Fisher (1936), Iris, doi:10.24432/C56C76",
+    "thyroid": "D. Coomans et al. (1983), donated by S. Aeberhard; the new-thyroid table of "
+    "R. Quinlan (1986), Thyroid Disease, doi:10.24432/C5D010",
+    "ecoli": "K. Nakai (1996), Ecoli, doi:10.24432/C5388M; donated by P. Horton",
+    "concrete": "I-C. Yeh (1998), Concrete Compressive Strength",
 }
-NAMES = tuple(CREDITS)
+# The sets of the paper's experiment, in the order of its table.
+NAMES = ("glass", "iris", "thyroid", "ecoli")
 TARGET = "class"
+# Every shipped set, with the column to predict.
+TARGETS = dict.fromkeys(NAMES, TARGET) | {"concrete": "strength (MPa)"}
 
 
 def path(name: str) -> Path:
-    """Return the CSV file of a shipped set. Its last column, `class`, is the label."""
-    if name not in NAMES:
-        raise ValueError(f"There is no data set {name!r}; choose from {', '.join(NAMES)}.")
+    """Return the CSV file of a shipped set. Its last column is the one to predict."""
+    if name not in TARGETS:
+        raise ValueError(f"There is no data set {name!r}; choose from {', '.join(TARGETS)}.")
     return Path(__file__).with_name(f"{name}.csv")
 
 
@@ -31,16 +36,16 @@ def load(name: str, *, return_X_y: bool = False, as_frame: bool = False) -> Any:
     from sklearn.utils import Bunch
 
     frame = pd.read_csv(path(name))
-    features = frame.drop(columns=TARGET).astype(float)
-    labels = np.array(frame[TARGET].tolist())
-    data, target = (features, frame[TARGET]) if as_frame else (features.to_numpy(copy=True), labels)
+    features, column = frame.drop(columns=TARGETS[name]).astype(float), frame[TARGETS[name]]
+    labels = np.array(column.tolist())
+    data, target = (features, column) if as_frame else (features.to_numpy(copy=True), labels)
     if return_X_y:
         return data, target
     return Bunch(
         data=data,
         target=target,
         feature_names=list(features.columns),
-        target_names=np.unique(labels),
+        target_names=np.unique(labels) if name in NAMES else [column.name],
         frame=frame if as_frame else None,
         DESCR=f"{CREDITS[name]}. UCI Machine Learning Repository, CC BY 4.0.",
     )
@@ -64,3 +69,8 @@ def load_thyroid(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
 def load_ecoli(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
     """Eight places of a protein in the E. coli cell: 336 rows of seven scores. See `load`."""
     return load("ecoli", return_X_y=return_X_y, as_frame=as_frame)
+
+
+def load_concrete(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+    """The strength of concrete in MPa, for regression: 1,030 rows of mix and age. See `load`."""
+    return load("concrete", return_X_y=return_X_y, as_frame=as_frame)

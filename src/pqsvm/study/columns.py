@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pqsvm.tables import limits
-from pqsvm.tables.numeric import read_numbers, shared_unit
+from pqsvm.tables.numeric import read_with_unit
 from pqsvm.tables.schema import NumberColumn, TextColumn, checked_values
 from pqsvm.tables.table import Table
 from pqsvm.tables.text import category_codes, find_categories, listed, quoted
@@ -85,9 +85,7 @@ def read_categories(table: Table, name: str, notes: list[str]) -> tuple[TextColu
 
 
 def _read(table: Table, name: str, survey: Survey) -> tuple[NumberColumn | TextColumn, np.ndarray]:
-    numbers, unit = read_numbers(table, name), ""
-    if numbers.words.any() and (unit := shared_unit(table, name)):
-        numbers = read_numbers(table, name, unit)
+    numbers, unit = read_with_unit(table, name)
     mostly_words = numbers.words.sum() > (~np.isnan(numbers.values)).sum()
     if mostly_words or (numbers.words.any() and _named_as_id(name)):
         return read_categories(table, name, survey.notes)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pqsvm.study.columns import Survey, read_categories, survey_columns
-from pqsvm.study.labels import check_classes, find_label, order_classes
+from pqsvm.study.labels import FEW_VALUES, check_classes, find_label, holds_amounts, order_classes
 from pqsvm.tables import limits
-from pqsvm.tables.schema import Schema
+from pqsvm.tables.numeric import read_with_unit
+from pqsvm.tables.schema import Schema, checked_values
 from pqsvm.tables.table import Table
 from pqsvm.tables.text import category_codes, counted, listed, quoted
 
@@ -26,11 +27,22 @@ class Roles:
     use: Sequence[str] = ()
     positive: str | None = None
     class_order: Sequence[str] = ()
+    task: str | None = None  # "classify", "regress", or None to go by the target
+
+
+class PossibleGroups(NamedTuple):
+    """Rows that may come from the same subjects: what ties them, and each one's group."""
+
+    name: str
+    groups: np.ndarray
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Coded rows. `y` and `group_truth` hold places in `labels`; `roles` has the columns found."""
+    """Coded rows. `y` and `group_truth` hold places in `labels`; `roles` has the columns found.
+
+    For regression, `y` holds the target's values and there are no labels.
+    """
 
     X: Any
     y: np.ndarray
@@ -40,19 +52,28 @@ class Examples:
     roles: Roles
     source: str
     notes: list[str]
+    lines: np.ndarray
     groups: np.ndarray | None = None
     group_names: Sequence[str] = ()
     group_truth: np.ndarray | None = None
+    possible_groups: PossibleGroups | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def is_regression(self) -> bool:
+        return not self.labels
+
     def take(self, rows: np.ndarray) -> "Examples":
         """Return some of the rows."""
+        possible = self.possible_groups
         return replace(
             self,
             X=self.X[rows],
             y=self.y[rows],
+            lines=self.lines[rows],
+            possible_groups=possible and PossibleGroups(possible.name, possible.groups[rows]),
             groups=None if self.groups is None else self.groups[rows],
             group_truth=None if self.group_truth is None else self.group_truth[rows],
         )
@@ -64,21 +85,15 @@ def training_examples(table: Table, roles: Roles) -> Examples:
     group, truth = (name and table.find(name) for name in (roles.group, roles.group_truth))
     if group == target:
         raise ValueError("--group and --target name the same column.")
-    notes: list[str] = []
-    table, found, y = _labelled_rows(table, target, notes)
-    check_classes(table, target, found, y)
-    order = order_classes(found, y, roles.positive, roles.class_order)
-    labels, y = [found[place] for place in order], np.argsort(order)[y]
-    positive = 1 if len(labels) == 2 else None
-    if roles.positive is not None:
-        positive = find_label(roles.positive, labels)
+    notes = [table.describe()]
+    table, labels, y = _training_target(table, target, roles, notes)
 
     ignored = dict.fromkeys(map(table.find, roles.ignore), "--ignore")
     names = [
         name for name in table.columns if name not in {target, group, truth} and name not in ignored
     ]
     categorical, used = (set(map(table.find, given)) for given in (roles.categorical, roles.use))
-    survey = survey_columns(table, names, y, categorical, used)
+    survey = survey_columns(table, names, np.unique(y, return_inverse=True)[1], categorical, used)
     notes += survey.notes
     if left_out := [f"{name} ({why})" for name, why in (ignored | survey.left_out).items()]:
         notes.append(f"Columns left out: {listed(left_out, 12)}.")
@@ -89,42 +104,113 @@ def training_examples(table: Table, roles: Roles) -> Examples:
             "If it names no subject, give it to --use or --ignore."
         )
     schema, X = _features(table, survey, notes)
-    counts = [f"{label} ({n:,})" for label, n in zip(labels, np.bincount(y), strict=True)]
-    notes.append(f"Classes in {quoted(target)}: {listed(counts)}.")
-    roles = replace(roles, target=target, group=group, group_truth=truth)
-    return _with_groups(Examples(X, y, labels, positive, schema, roles, table.source, notes), table)
+    notes.append(_describe_target(target, labels, y))
+    task = "classify" if labels else "regress"
+    roles = replace(roles, target=target, group=group, group_truth=truth, task=task)
+    positive = _positive(roles, labels)
+    examples = Examples(X, y, labels, positive, schema, roles, table.source, notes, table.lines)
+    return _with_groups(examples, table)
 
 
 def held_out_examples(table: Table, training: Examples) -> Examples:
     """Read a test table by the training table's columns. New classes follow the known ones."""
-    target = table.find(training.roles.target)
-    notes: list[str] = []
-    table, found, y = _labelled_rows(table, target, notes)
-    if not found:
-        raise ValueError(f"Column {quoted(target)} of {table.source} has no labels.")
-    known = category_codes(found, training.labels)
-    new = [label for label, code in zip(found, known, strict=True) if code < 0]
-    if new:
-        if len(new) == len(found):
-            raise ValueError(f"No label of {table.source} occurs in {training.source}.")
-        limits.check(len(new), limits.CLASSES, f"classes in {table.source}")
-        notes.append(f"Classes not seen in training, so never predicted: {listed(new)}.")
-    labels = training.labels + new
-    X, gaps = training.schema.encode(table)
-    y = category_codes(found, labels)[y]
-    test = replace(training, X=X, y=y, labels=labels, source=table.source, notes=notes + gaps)
+    return validation_examples(table, training.schema, training.labels, training.roles)
+
+
+def validation_examples(
+    table: Table, schema: Schema, labels: Sequence[str], roles: Roles
+) -> Examples:
+    """Read a labelled table by a model's columns and `labels`, which are none for regression."""
+    target = table.find(roles.target)
+    notes = [table.describe()]
+    positive = _positive(roles, labels)
+    if labels:
+        table, found, y = _classes(table, target, notes)
+        labels = [*labels, *_new_labels(table, target, found, labels, notes)]
+        y = category_codes(found, labels)[y]
+    else:
+        table, y = _amounts(table, target, notes)
+    X, gaps = schema.encode(table)
+    notes += gaps
+    test = Examples(X, y, list(labels), positive, schema, roles, table.source, notes, table.lines)
     return _with_groups(test, table)
 
 
-def _labelled_rows(
-    table: Table, target: str, notes: list[str]
+def _training_target(
+    table: Table, target: str, roles: Roles, notes: list[str]
 ) -> tuple[Table, list[str], np.ndarray]:
-    notes.append(f"Read {table.source} ({table.how_read}): {counted(len(table), 'row')}.")
+    """Return the rows that have a target, the classes in order (none for regression), and y."""
+    for_classes = roles.positive is not None or roles.class_order or roles.group_truth
+    if roles.task == "regress" and for_classes:
+        raise ValueError("--positive, --class-order and --group-truth do not go with regression.")
+    numbers = read_with_unit(table, target)[0] if not roles.task and not for_classes else None
+    if roles.task == "regress" or (numbers and holds_amounts(table, target, numbers)):
+        table, y = _amounts(table, target, notes)
+        if not np.ptp(y):
+            raise ValueError(f"Column {quoted(target)} of {table.source} has only one value.")
+        if not roles.task:
+            notes.append(
+                f"Column {quoted(target)} has {len(np.unique(y)):,} different numbers, so its "
+                "value is predicted (regression). If they are classes, give --task classify."
+            )
+        return table, [], y
+    table, found, y = _classes(table, target, notes)
+    check_classes(table, target, found, y)
+    if numbers and not numbers.words.any() and len(found) > FEW_VALUES // 2:
+        notes.append(
+            f"The {len(found):,} different numbers in {quoted(target)} are taken as classes. "
+            "If they are amounts, give --task regress."
+        )
+    order = order_classes(found, y, roles.positive, roles.class_order)
+    return table, [found[place] for place in order], np.argsort(order)[y]
+
+
+def _classes(table: Table, target: str, notes: list[str]) -> tuple[Table, list[str], np.ndarray]:
     column, y = read_categories(table, target, notes)
-    if len(unlabelled := table.lines[y < 0]):
+    return _labelled_rows(table, target, y >= 0, notes), list(column.categories), y[y >= 0]
+
+
+def _amounts(table: Table, target: str, notes: list[str]) -> tuple[Table, np.ndarray]:
+    advice = "Correct it, or use --missing WORD or --task classify."
+    y = checked_values(table, target, read_with_unit(table, target)[0], advice)
+    return _labelled_rows(table, target, ~np.isnan(y), notes), y[~np.isnan(y)]
+
+
+def _labelled_rows(table: Table, target: str, labelled: np.ndarray, notes: list[str]) -> Table:
+    if not labelled.any():
+        raise ValueError(f"Column {quoted(target)} of {table.source} has no labels.")
+    if len(unlabelled := table.lines[~labelled]):
         lines = f"{table.line_word} {listed([str(line) for line in unlabelled], 5)}"
         notes.append(f"Left out {counted(len(unlabelled), 'row')} with no label ({lines}).")
-    return table.select(y >= 0), list(column.categories), y[y >= 0]
+    return table.select(labelled)
+
+
+def _new_labels(
+    table: Table, target: str, found: list[str], known: Sequence[str], notes: list[str]
+) -> list[str]:
+    new = [found[place] for place in np.flatnonzero(category_codes(found, known) < 0)]
+    if len(new) == len(found):
+        raise ValueError(
+            f"No label in column {quoted(target)} of {table.source} ({listed(found, 3)}) "
+            f"occurs in training ({listed(known, 3)})."
+        )
+    limits.check(len(new), limits.CLASSES, f"classes in {table.source}")
+    if new:
+        notes.append(f"Classes not seen in training, so never predicted: {listed(new)}.")
+    return new
+
+
+def _positive(roles: Roles, labels: Sequence[str]) -> int | None:
+    if labels and roles.positive is not None:
+        return find_label(roles.positive, labels)
+    return 1 if len(labels) == 2 else None
+
+
+def _describe_target(target: str, labels: list[str], y: np.ndarray) -> str:
+    if not labels:
+        return f"Values of {quoted(target)}: {y.min():g} to {y.max():g}, median {np.median(y):g}."
+    counts = [f"{label} ({n:,})" for label, n in zip(labels, np.bincount(y), strict=True)]
+    return f"Classes in {quoted(target)}: {listed(counts)}."
 
 
 def _features(table: Table, survey: Survey, notes: list[str]) -> tuple[Schema, Any]:

@@ -1,11 +1,12 @@
-"""The target column: its classes, their order and which of them is positive."""
+"""The target column: whether it holds amounts or classes, and the classes' order."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from pqsvm.tables import limits
-from pqsvm.tables.numeric import read_numbers
+from pqsvm.tables.numeric import Numbers
 from pqsvm.tables.table import Table
 from pqsvm.tables.text import category_codes, quoted, suggestion, value_key
 
@@ -14,28 +15,37 @@ _NEGATIVE = frozenset(
     | {"normal", "control", "healthy", "benign", "absent"}
 )
 _POSITIVE = frozenset({"+", "y", "yes", "true", "pos", "positive", "abnormal", "case"})
+_CLASS_NAME = re.compile(r"(class|label|category|type|species|cluster|code)[\W_]*(id)?$", re.I)
+# Up to this many different numbers are classes: digits, grades or the points of a rating scale.
+FEW_VALUES = 10
+
+
+def holds_amounts(table: Table, name: str, numbers: Numbers) -> bool:
+    """Whether a target measures something, and does not merely number its classes."""
+    values, counts = np.unique(numbers.values[~np.isnan(numbers.values)], return_counts=True)
+    if len(values) <= FEW_VALUES or numbers.words.sum() > counts.sum():
+        return False
+    mostly_rare = 2 * (counts < 5).sum() > len(values)
+    if mostly_rare or (values != np.round(values)).any():
+        return True
+    # Classes are numbered from 0 or 1, and lack the thin tails that counts and scores have.
+    numbered = values[0] in (0, 1) and np.ptp(values) == len(values) - 1
+    even = 4 * counts.min() >= counts.mean()
+    named = table.sparse is None and _CLASS_NAME.search(name)
+    return not (named or (numbered and even))
 
 
 def check_classes(table: Table, name: str, labels: Sequence[str], y: np.ndarray) -> None:
-    """Refuse a target that has one class, or that measures or identifies rather than classifies."""
+    """Refuse a target that has one class, or that identifies rather than classifies."""
     column = f"Column {quoted(name)} of {table.source}"
     if len(labels) < 2:
         found = f"only the label {quoted(labels[0])}" if labels else "no labels"
         raise ValueError(f"{column} has {found}; a classifier needs two classes or more.")
-    if len(labels) > 10:
-        numbers = read_numbers(table, name)
-        rare = 2 * (np.bincount(y) < 5).sum() > len(labels)
-        fractional = (numbers.values % 1 > 0).any()
-        if not numbers.words.any() and (rare or (fractional and len(labels) > 20)):
-            raise ValueError(
-                f"{column} looks continuous, with {len(labels):,} different numbers in "
-                f"{len(y):,} rows. The target must hold classes: bin it, or choose another."
-            )
-        if 2 * len(labels) > len(y):
-            raise ValueError(
-                f"{column} has {len(labels):,} different values in {len(y):,} rows, "
-                "which are too many to be classes."
-            )
+    if len(labels) > FEW_VALUES and 2 * len(labels) > len(y):
+        raise ValueError(
+            f"{column} has {len(labels):,} different values in {len(y):,} rows, "
+            "which are too many to be classes."
+        )
     limits.check(len(labels), limits.CLASSES, f"classes in {quoted(name)}")
 
 

@@ -51,7 +51,15 @@ def read_numbers(table: Table, name: str, unit: str = "") -> Numbers:
     return Numbers(values[marks[0]][codes], (np.isnan(values[marks[0]]) & present)[codes])
 
 
-def shared_unit(table: Table, name: str) -> str:
+def read_with_unit(table: Table, name: str) -> tuple[Numbers, str]:
+    """Read a column as numbers, and return the unit that they carry too."""
+    numbers = read_numbers(table, name)
+    if numbers.words.any() and (unit := _shared_unit(table, name)):
+        return read_numbers(table, name, unit), unit
+    return numbers, ""
+
+
+def _shared_unit(table: Table, name: str) -> str:
     """Return the unit, such as "%", "$" or "mm", that most of a column's values carry, or ""."""
     spellings = [text for text in _spellings(table, name)[0] if text.casefold() not in _NO_NUMBER]
     matches = (_WITH_UNIT.fullmatch(text) for text in spellings if len(text) < 40)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.tables.text import name_key, quoted, suggestion
+from pqsvm.tables.text import counted, name_key, quoted, suggestion
 
 TEXT = np.dtypes.StringDType()
 
@@ -42,6 +42,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def describe(self) -> str:
+        """Say how the file was read."""
+        return f"Read {self.source} ({self.how_read}): {counted(len(self), 'row')}."
 
     def place(self, row: int, name: str) -> str:
         """Say where a cell is, as the user's editor would count."""
