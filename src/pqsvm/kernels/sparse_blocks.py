@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from pqsvm.kernels.formulas import LAPLACIAN, Formula, finish
-from pqsvm.runtime.compiled import entry, fill
+from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.vectors import fill
 
 
 class Compressed(NamedTuple):

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula, finish
-from pqsvm.runtime.compiled import PLAIN, TRANSPOSED, add_multiple, entry, fill, gemm, inner
+from pqsvm.runtime.blas import PLAIN, TRANSPOSED, gemm
+from pqsvm.runtime.compiled import entry, inner
+from pqsvm.runtime.vectors import add_multiple, fill
 
 
 class Sources(NamedTuple):

@@ -7,15 +7,17 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from pqsvm.runtime.compiled import bits_of, float_of
+from pqsvm.runtime.bits import bits_of, float_of
 
 # No reordering here: it would cancel the rounding trick below.
 _EXACT_ORDER: Any = {"fastmath": {"contract"}, "_nrt": False, "error_model": "numpy"}
+# Far above the subnormal range, so that later products stay quick.
+_LEAST_DOUBLE, _LEAST_SINGLE = -500, -80
 
 
 def decay(x: Any) -> Any:
     """2^x for x ≤ 0, in the precision of x."""
-    return np.exp2(x)
+    return np.exp2(np.fmax(x, _LEAST_SINGLE if isinstance(x, np.float32) else _LEAST_DOUBLE))
 
 
 def _power_series(degree: int) -> np.ndarray:
@@ -31,8 +33,7 @@ def _compile_decay(x):  # type: ignore[no-untyped-def]
     real, whole = (np.float32, np.int32) if single else (np.float64, np.int64)
     fraction_bits = 23 if single else 52
     series = _power_series(6 if single else 11).astype(real)
-    # Far above the subnormal range, so that later products stay quick.
-    least = real(-80 if single else -500)
+    least = real(_LEAST_SINGLE if single else _LEAST_DOUBLE)
     rounder = real(1.5 * 2**fraction_bits)
 
     def implementation(x):  # type: ignore[no-untyped-def]
@@ -49,7 +50,7 @@ def _compile_decay(x):  # type: ignore[no-untyped-def]
 
 def log2(x: Any) -> Any:
     """For a float64 above the subnormal range; zero gives −1023."""
-    return np.log2(x)
+    return np.log2(np.maximum(x, 2.0**-1023))
 
 
 @overload(log2, jit_options=_EXACT_ORDER)

@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
-from pqsvm.runtime.compiled import LOWER, add_multiple, cholesky_solve, copy, fill, inner, potrf
+from pqsvm.runtime.blas import LOWER, cholesky_solve, potrf
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import add_multiple, copy, fill
 from pqsvm.solvers.kernel.lines import Lines, full_line
 from pqsvm.solvers.kernel.smo import Dual, shift_gradient
 

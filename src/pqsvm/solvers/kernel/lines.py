@@ -6,7 +6,8 @@ import numpy as np
 
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.tiles import tile
-from pqsvm.runtime.compiled import fill, inlined, inner
+from pqsvm.runtime.compiled import inlined, inner
+from pqsvm.runtime.vectors import fill
 
 BATCH = 64  # points that `Lines.point` has room for
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from pqsvm.kernels.formulas import SIGMOID, Formula, self_value
 from pqsvm.kernels.tiles import load_sources
-from pqsvm.runtime.compiled import add_multiple, copy, entry, fill, inner
+from pqsvm.runtime.compiled import entry, inner
+from pqsvm.runtime.vectors import add_multiple, copy, fill
 from pqsvm.solvers.batch import (
     ITERATIONS,
     SOLVED,

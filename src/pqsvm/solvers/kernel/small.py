@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import copy, inner
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import copy
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.face import descend_face
 from pqsvm.solvers.kernel.lines import Lines, clear

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import add_multiple, bits_of, float_of, inner, scanning
+from pqsvm.runtime.bits import bits_of, float_of
+from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.vectors import add_multiple
 from pqsvm.solvers.kernel.lines import Lines, full_line, line
 
 # An argmax vectorises as an integer max, with the index in the low bits of the float.

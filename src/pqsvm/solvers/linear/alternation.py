@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from pqsvm.runtime.compiled import add_multiple, entry
+from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.vectors import add_multiple
 from pqsvm.solvers.batch import Settings
 from pqsvm.solvers.linear.matrix import Matrix, as_matrix, force_of
 from pqsvm.solvers.linear.penalty import Penalty, respond

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import add_multiple, copy, dot, fill, inner
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
 from pqsvm.solvers.linear.direction import System, newton_step
 from pqsvm.solvers.linear.penalty import Penalty, respond
 from pqsvm.solvers.linear.rows import Rows, aim, along, move

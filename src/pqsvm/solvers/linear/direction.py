@@ -10,19 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import (
-    LOWER,
-    PLAIN,
-    TRANSPOSED,
-    add_multiple,
-    cholesky_solve,
-    copy,
-    dot,
-    fill,
-    inner,
-    potrf,
-    syrk,
-)
+from pqsvm.runtime.blas import LOWER, PLAIN, TRANSPOSED, cholesky_solve, potrf, syrk
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
 from pqsvm.solvers.linear.matrix import SPARSE, Matrix, add_rows, column_squares, copy_row, scores
 from pqsvm.solvers.linear.rows import Rows
 

@@ -8,7 +8,8 @@ their weights follow only a share of Σ α y x, and between passes they catch up
 
 import numpy as np
 
-from pqsvm.runtime.compiled import dot, entry, fill
+from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.vectors import dot, fill
 from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, Settings
 from pqsvm.solvers.linear.matrix import sparse_add
 from pqsvm.solvers.linear.sweeps import Sweeper, measure_rows, shuffle, sum_squares, sweep

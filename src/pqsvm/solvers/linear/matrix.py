@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pqsvm.runtime.compiled import fill, inner, read_only
+from pqsvm.runtime.compiled import inner, read_only
+from pqsvm.runtime.vectors import fill
 
 DOUBLE, SINGLE, SPARSE = range(3)
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import copy, dot, inner
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import copy, dot
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,

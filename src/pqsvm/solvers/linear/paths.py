@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from pqsvm.runtime.compiled import copy, dot, entry, fill, inner
+from pqsvm.runtime.compiled import entry, inner
+from pqsvm.runtime.vectors import copy, dot, fill
 from pqsvm.solvers.batch import (
     GAP,
     INTERCEPT,

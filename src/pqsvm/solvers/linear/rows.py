@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import fill, inner, scanning
+from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.vectors import fill
 from pqsvm.solvers.linear.matrix import Design, add_rows, scores
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import fill, inner
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.vectors import fill
 from pqsvm.solvers.linear.matrix import Matrix, sparse_dot
 
 
