@@ -9,7 +9,7 @@ import joblib
 
 from pqsvm import datasets
 from pqsvm.cli.file_options import Columns, Reading
-from pqsvm.cli.guard import compiling_ahead, guarded
+from pqsvm.cli.guard import guarded
 from pqsvm.cli.inputs import locate, open_table, roles_of
 from pqsvm.cli.options import BASELINES, SCALINGS, Estimating, Settings, Texts
 from pqsvm.cli.parsing import choice, choices, search_space
@@ -54,7 +54,7 @@ def _on_cluster(address: str | None) -> Iterator[None]:
 def run_fit(job: Job, output: Path | None = None, probability: bool = False) -> None:
     """Evaluate a tuned machine, and save its fit of all the rows if there is an `output`."""
     protocol, space = _prepare(job, job.settings, output)
-    with _on_cluster(job.estimating.scheduler), compiling_ahead():
+    with _on_cluster(job.estimating.scheduler):
         evaluation = evaluate(protocol, space, shows_progress())
         if output or job.report:
             fit = final_fit(evaluation, probability, shows_progress())
@@ -78,7 +78,7 @@ def run_compare(job: Job, full: bool, baselines: Texts) -> None:
     families = choices("--baselines", baselines or ["all"], ("all", "none", *BASELINES))
     families = [name for name in BASELINES if name in families or "all" in families]
     protocol, space = _prepare(job, _comparison_settings(job.settings, full), for_tests=True)
-    with _on_cluster(job.estimating.scheduler), compiling_ahead():
+    with _on_cluster(job.estimating.scheduler):
         comparison = compare(protocol, space, families, shows_progress())
     record = records.comparison_record(comparison)
     record["method"] = methods.comparison_method(comparison)

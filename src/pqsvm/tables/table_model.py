@@ -1,4 +1,4 @@
-"""A classifier together with everything needed to apply it to a table."""
+"""A fitted estimator together with everything needed to apply it to a table."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,12 @@ from pqsvm.tables.table import Table, table_from_frame
 class TableModel:
     """What `pqsvm fit` saves. Its methods take a DataFrame, and match its columns by name.
 
-    The estimator's classes are places in `labels`. `about` records how the model was made.
+    A classifier's classes are places in `labels`. Of two, the second is predicted where the
+    estimator's score exceeds `threshold`. A regression has no labels, and predicts
+    `target_offset` + `target_scale` × the estimator's value.
+
+    `ranges` has shape (2, number columns): a value below the first row or above the second is far
+    from the training data. `about` records how the model was made.
     """
 
     schema: Schema
@@ -24,6 +29,14 @@ class TableModel:
     labels: list[str]
     target: str
     about: dict[str, Any] = field(default_factory=dict)
+    threshold: float = 0.0
+    target_offset: float = 0.0
+    target_scale: float = 1.0
+    ranges: np.ndarray | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.labels
 
     @property
     def classes_(self) -> np.ndarray:
@@ -52,13 +65,26 @@ class TableModel:
         return self.preprocessor.transform(self.schema.encode(table)[0])
 
     def predict(self, frame: Any) -> np.ndarray:
-        """Return the label of each row."""
-        return np.array(self.labels, dtype=object)[self.estimator.predict(self.transform(frame))]
+        """Return the label of each row, or a regression's value in the target's own units."""
+        predicted = self.predict_features(self.transform(frame))
+        return predicted if self.is_regression else np.array(self.labels, dtype=object)[predicted]
 
     def decision_function(self, frame: Any) -> np.ndarray:
-        """Return a score for each class; with two classes, the score of `classes_[1]`."""
-        return self.estimator.decision_function(self.transform(frame))
+        """Return a score for each class; with two, one score that is above 0 for the second."""
+        return self.score_features(self.transform(frame))
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Return each class's probability, for a model that was fitted with them."""
         return self.estimator.predict_proba(self.transform(frame))
+
+    def predict_features(self, features: Any) -> np.ndarray:
+        """As `predict`, for transformed rows, and with each class as its place in `labels`."""
+        if self.is_regression:
+            return self.target_offset + self.target_scale * self.estimator.predict(features)
+        if self.threshold:
+            return self.estimator.classes_[(self.score_features(features) > 0).astype(np.intp)]
+        return self.estimator.predict(features)
+
+    def score_features(self, features: Any) -> np.ndarray:
+        """As `decision_function`, for transformed rows."""
+        return self.estimator.decision_function(features) - self.threshold
