@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+DEMO := .venv-demo
 
 .PHONY: demo test lint bench
 
-demo: $(VENV)/.installed
-	$(BIN)/pqsvm fit iris --target class -o $(VENV)/iris.pqsvm
+demo: $(DEMO)/.installed
+	$(DEMO)/bin/pqsvm fit iris --target class -o $(DEMO)/iris.pqsvm
 
 test: lint
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/python -m pqsvm.precompile > $(VENV)/built.txt
+	PYTHONPATH=tests/runtime $(BIN)/pytest -q -n 2 --dist loadgroup \
+		-p built_signatures --built=$(VENV)/built.txt
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
@@ -21,8 +24,11 @@ bench: $(VENV)/.installed-bench
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+# The demo is installed as a user's copy is, with its solvers compiled. The others are editable.
+$(DEMO)/.installed: pyproject.toml $(shell find src -name '*.py')
+	$(PYTHON) -m venv $(DEMO)
+	@echo "Installing pqsvm and compiling its solvers, which takes a minute or two."
+	$(DEMO)/bin/python -m pip install -q .
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python

@@ -1,14 +1,11 @@
-"""What surrounds every command: errors and warnings as single lines, and the compile notice."""
+"""What surrounds every command: errors and warnings as single lines."""
 
-import subprocess
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import typer
-from numba.core import event
 
 from pqsvm.report.terminal import notify
 
@@ -23,47 +20,6 @@ _EXPECTED_IN_TUNING = (
 )
 
 
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said:
-            self.said = True
-            notify("Compiling the solver for this computer. This happens only once.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-class _CompileAhead(event.Listener):
-    """While this process compiles the linear solver, another puts the kernel one on disk."""
-
-    helper: subprocess.Popen[bytes] | None = None
-
-    def on_start(self, started: Any) -> None:
-        if self.helper is None and ".linear." in started.data["dispatcher"].py_func.__module__:
-            program = "import pqsvm; X = [[0.0], [1.0]]; pqsvm.SVC().fit(X, [0, 1]).predict(X)"
-            command = [sys.executable, "-P", "-c", program]
-            self.helper = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-@contextmanager
-def compiling_ahead() -> Iterator[None]:
-    """Halve the first run's wait, for work that needs both solvers."""
-    with event.install_listener("numba:compile", _CompileAhead()) as listener:
-        try:
-            yield
-        finally:
-            if listener.helper is not None:
-                listener.helper.terminate()
-                listener.helper.wait()
-
-
 @contextmanager
 def guarded() -> Iterator[None]:
     """Run a command. Bad input ends it with one line and status 1, and Ctrl-C with 130."""
@@ -75,7 +31,7 @@ def guarded() -> Iterator[None]:
             notify("Warning: " + str(message).strip().partition("\n")[0])
 
     try:
-        with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+        with warnings.catch_warnings():
             warnings.showwarning = warn_once
             for start in _EXPECTED_IN_TUNING:
                 warnings.filterwarnings("ignore", start)

@@ -4,9 +4,11 @@ Each file is named by a digest of its source and of what it was compiled for, an
 it is whole. So there is no index to fall out of step, and code that is stale is never found.
 """
 
+import multiprocessing
 import os
 import pickle
 import sys
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,10 +28,14 @@ from pqsvm.runtime.outputs import atomic_write
 
 IN_PACKAGE = Path(__file__).parents[1] / "machine_code"
 NOTICE = (
-    "Compiling pqsvm's solvers for this computer. Each is compiled once, when first used; "
-    "`pqsvm compile` does them all ahead."
+    "Compiling pqsvm's solvers for this computer, each when it is first used. "
+    "This happens only once, and `pqsvm compile` does it ahead."
 )
+NOTICE_LASTS = 600  # seconds; after that, the same process number may be another program's
 _CODE_SETTINGS = "OPT", "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "SLP_VECTORIZE"
+
+# Where each piece of code in this process is kept; None if it could not be saved.
+files_in_use: dict[str, Path | None] = {}
 
 
 @cache
@@ -69,6 +75,7 @@ def load(name: str) -> CompileResult | None:
             data = zlib.decompress((folder / name).read_bytes())
         except (OSError, zlib.error):  # absent, or its checksum shows damage
             continue
+        files_in_use[name] = folder / name
         # Numba's own cache would first import the whole compiler, which loading does not need.
         rtsys.initialize(cpu_target.target_context)
         return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(data))
@@ -77,16 +84,20 @@ def load(name: str) -> CompileResult | None:
 
 def save(name: str, code: CompileResult) -> None:
     """Keep the code if there is room for it. If not, the next process compiles it again."""
-    folder = writable_folder()
+    folder, files_in_use[name] = writable_folder(), None
     # Code that holds an address, such as a large constant array's, is good for this process only.
     if folder is not None and not code.library.has_dynamic_globals:
-        with suppress(OSError), atomic_write(folder / name) as file:
-            file.write(zlib.compress(dumps(code._reduce())))
+        with suppress(OSError):
+            with atomic_write(folder / name) as file:
+                file.write(zlib.compress(dumps(code._reduce())))
+            files_in_use[name] = folder / name
+            # Whoever comes later finds the code, and takes no lock.
+            (folder / f"{name}.lock").unlink()
 
 
 @contextmanager
-def turn_to_compile(name: str) -> Iterator[None]:
-    """Wait while another process compiles the same code."""
+def exclusively(name: str) -> Iterator[None]:
+    """Wait until no other process is at work on this file."""
     from filelock import FileLock
 
     with ExitStack() as locks:
@@ -96,6 +107,25 @@ def turn_to_compile(name: str) -> Iterator[None]:
         yield
 
 
-@cache
-def announce() -> None:
-    print(NOTICE, file=sys.stderr, flush=True)
+_has_announced = False
+
+
+def announce(notice: str = NOTICE) -> None:
+    """Say that there will be a wait, once for a program and all of its worker processes."""
+    global _has_announced
+    if not _has_announced and _is_first_of_program():
+        with suppress(OSError):
+            print(notice, file=sys.stderr, flush=True)
+    _has_announced = True
+
+
+def _is_first_of_program() -> bool:
+    program = str((multiprocessing.parent_process() or multiprocessing.current_process()).pid)
+    if folder := writable_folder():
+        record = folder / "announced"
+        with exclusively(record.name), suppress(OSError):
+            is_recent = record.exists() and time.time() - record.stat().st_mtime < NOTICE_LASTS
+            if is_recent and record.read_text() == program:
+                return False
+            record.write_text(program)
+    return True

@@ -33,6 +33,8 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
+ENTRIES: list["Entry"] = []
+
 
 class Entry(CPUDispatcher):
     """A compiled function whose machine code is kept on disk, one file for each signature."""
@@ -45,14 +47,17 @@ class Entry(CPUDispatcher):
     @global_compiler_lock
     def compile(self, signature: tuple[types.Type, ...]) -> Any:
         if signature not in self.overloads:
-            name = code_cache.file_name(self.__name__, fingerprint(self, signature))
+            name = self.file_name(signature)
             if not self._load(name):
-                with code_cache.turn_to_compile(name):
+                with code_cache.exclusively(name):
                     if not self._load(name):
                         code_cache.announce()
                         super().compile(signature)
                         code_cache.save(name, self.overloads[signature])
         return self.overloads[signature].entry_point
+
+    def file_name(self, signature: tuple[types.Type, ...]) -> str:
+        return code_cache.file_name(self.__name__, fingerprint(self, signature))
 
     def _load(self, name: str) -> bool:
         code = code_cache.load(name)
@@ -82,7 +87,8 @@ def entry(function: Function) -> Function:
     """Compile a function that Python calls."""
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
-    return Entry(function, targetoptions=dict(_OPTIONS))
+    ENTRIES.append(Entry(function, targetoptions=dict(_OPTIONS)))
+    return ENTRIES[-1]
 
 
 def _inner(function: Function, **options: Any) -> Function:
@@ -126,7 +132,10 @@ def lowered(
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """Numba compiles again for read-only arrays, so input is always passed as one."""
-    view = array.view(np.ndarray)
+    """The one form in which input is passed, since Numba would compile again for each other.
+
+    It is a read-only view in C order; an array in any other order is copied.
+    """
+    view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

@@ -3,14 +3,18 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from contextlib import suppress
+from contextvars import copy_context
+from functools import cache, partial
+from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before we look for it)
-from threadpoolctl import ThreadpoolController
+import sklearn
+
+from pqsvm.runtime.blas_threads import serial_blas
+from pqsvm.runtime.interrupts import interrupts_held
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,48 +49,61 @@ def thread_count(n_jobs: int | None) -> int:
     return _cores()
 
 
-def _set_threads(library: Any, count: int) -> None:
-    # Recent threadpoolctl ignores every thread but the first to call it. Fits start and end on any
-    # thread, under our own lock, and an ignored call could leave the user's BLAS on one thread.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+class _Pool:
+    """Threads that run jobs as their owner would.
 
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs, so results do not depend on thread counts.
-
-    Its own threads would also spin for a while after each call, on the cores that ours need.
+    `ThreadPoolExecutor` takes locks in Python code, where a Ctrl-C can leave one held for ever.
     """
 
     def __init__(self) -> None:
-        self.libraries: list[Any] | None = None
-        self.previous: list[int] = []
-        self.reset()
+        self.jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.threads: list[threading.Thread] = []
 
-    def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
+    def _serve(self) -> None:
+        with serial_blas:
+            while job := self.jobs.get():
+                job()
 
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.libraries is None:
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            if self.holders == 0:
-                self.previous = [library.get_num_threads() for library in self.libraries]
-                for library in self.libraries:
-                    _set_threads(library, 1)
-            self.holders += 1
+    def start(self, job: Callable[[], None], copies: int) -> SimpleQueue[BaseException | None]:
+        """Run `job` on several threads. Each puts None, or its exception, in the queue returned."""
+        while len(self.threads) < copies:
+            with interrupts_held():
+                thread = threading.Thread(target=self._serve, name="pqsvm", daemon=True)
+                thread.start()
+                self.threads.append(thread)
+        endings: SimpleQueue[BaseException | None] = SimpleQueue()
+        # scikit-learn keeps its settings by thread, and NumPy keeps its own by context.
+        settings = sklearn.get_config()
 
-    def __exit__(self, *exception: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if self.holders == 0:
-                for library, count in zip(self.libraries or (), self.previous, strict=True):
-                    _set_threads(library, count)
+        def run() -> None:
+            try:
+                if sklearn.get_config() != settings:
+                    sklearn.set_config(**settings)
+                job()
+            except BaseException as error:
+                endings.put(error)
+            else:
+                endings.put(None)
+
+        for _ in range(copies):
+            self.jobs.put(partial(copy_context().run, run))
+        return endings
+
+    def close(self) -> None:
+        for _ in self.threads:
+            self.jobs.put(None)
+        for thread in self.threads:
+            thread.join()
 
 
-serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.reset)
+def _wait_for_one(endings: SimpleQueue[BaseException | None]) -> None:
+    while True:
+        # A timeout, because on Windows an endless wait ignores Ctrl-C.
+        with suppress(Empty):
+            error = endings.get(timeout=0.2)
+            break
+    if error is not None:
+        raise error
 
 
 class Workers:
@@ -99,7 +116,7 @@ class Workers:
         self.n_jobs = n_jobs
         self.stop = np.zeros(1, np.uint8)
         self.advance: Callable[[float], None] = lambda steps: None
-        self._pool: ThreadPoolExecutor | None = None
+        self._pool = _Pool()
         self._owner = threading.get_ident()
         self._busy = False
 
@@ -110,8 +127,7 @@ class Workers:
     def __exit__(self, *exception: object) -> None:
         self.stop[0] = 1
         try:
-            if self._pool is not None:
-                self._pool.shutdown(cancel_futures=True)
+            self._pool.close()
         finally:
             serial_blas.__exit__()
 
@@ -148,21 +164,15 @@ class Workers:
         if not self._threads_pay(work):
             drain()
             return results
-        count = self.count
         joins_in = work < WORTH_WATCHING
-        helpers = min(count, len(tasks)) - joins_in
-        if helpers > 0 and self._pool is None:
-            self._pool = ThreadPoolExecutor(count, thread_name_prefix="pqsvm")
+        helpers = min(self.count, len(tasks)) - joins_in
         self._busy = True
         try:
-            pending = {self._pool.submit(drain) for _ in range(helpers)} if self._pool else set()
+            endings = self._pool.start(drain, helpers)
             if joins_in:
                 drain()
-            while pending:
-                # A timeout, because on Windows an endless wait ignores Ctrl-C.
-                done, pending = wait(pending, timeout=0.2, return_when="FIRST_EXCEPTION")
-                for future in done:
-                    future.result()
+            for _ in range(helpers):
+                _wait_for_one(endings)
         finally:
             self._busy = False
         return results

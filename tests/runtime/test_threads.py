@@ -1,0 +1,72 @@
+"""What a task finds on our threads, and what they leave behind."""
+
+import threading
+
+import numpy as np
+import pytest
+import sklearn
+
+from pqsvm.runtime import blas_threads
+from pqsvm.runtime.threads import WORTH_A_THREAD, WORTH_WATCHING, Workers
+
+
+def on_each_thread(workers, function, work=WORTH_WATCHING):
+    together = threading.Barrier(workers.count, timeout=60)
+
+    def task(_):
+        together.wait()
+        return function()
+
+    return workers.map(task, range(workers.count), work)
+
+
+@pytest.mark.parametrize("work", [WORTH_A_THREAD, WORTH_WATCHING])
+def test_the_callers_settings_reach_every_thread(work):
+    def settings():
+        return sklearn.get_config()["transform_output"], np.geterr()["divide"]
+
+    with Workers(3) as workers:
+        with sklearn.config_context(transform_output="pandas"), np.errstate(divide="raise"):
+            assert on_each_thread(workers, settings, work) == [("pandas", "raise")] * 3
+        assert on_each_thread(workers, settings, work) == [("default", "warn")] * 3
+
+
+def test_a_failed_task_is_raised_and_the_threads_end():
+    before = threading.active_count()
+    with pytest.raises(ZeroDivisionError), Workers(3) as workers:
+        workers.map(lambda k: 1 / (k - 5), range(50), WORTH_WATCHING)
+    assert threading.active_count() == before
+
+
+class Blas:
+    """A library with four threads, as threadpoolctl presents one."""
+
+    def __init__(self, internal_api, threading_layer, counts_by_thread):
+        self.internal_api, self.threading_layer = internal_api, threading_layer
+        self.state = threading.local() if counts_by_thread else self
+
+    def get_num_threads(self):
+        return getattr(self.state, "count", 4)
+
+    def set_num_threads(self, count):
+        self.state.count = count
+
+
+@pytest.mark.parametrize(
+    "kind", [("openblas", "pthreads", False), ("openblas", "openmp", True), ("mkl", "intel", True)]
+)
+def test_blas_has_one_thread_in_every_task_until_the_last_fit_ends(kind, monkeypatch):
+    blas, seen = Blas(*kind), []
+    monkeypatch.setattr(blas_threads, "_libraries", lambda: [blas])
+    monkeypatch.setattr("pqsvm.runtime.threads.serial_blas", blas_threads._SerialBlas())
+
+    def fit():
+        with Workers(2) as workers:
+            seen.extend([blas.get_num_threads(), *on_each_thread(workers, blas.get_num_threads)])
+
+    with Workers(1):
+        beside = threading.Thread(target=fit)
+        beside.start()
+        beside.join()
+        assert blas.get_num_threads() == 1
+    assert (seen, blas.get_num_threads()) == ([1, 1, 1], 4)
