@@ -1,37 +1,92 @@
-"""Newton steps on the variables that are off their bounds.
+"""Newton steps on the free variables, with the others held where they are.
 
 SMO crawls where the kernel is ill-conditioned; one factorisation then does the work of millions
-of its steps. A variable that reaches a bound on the way is taken out of the factor.
+of its steps. A sum is kept by a *pivot*, a free variable that takes up the others' moves: one in
+all, or one for each side. A variable that reaches a stop on the way is taken out of the factor,
+as in an active-set method (Scheinberg, 2006).
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pqsvm.runtime.blas import LOWER, cholesky_solve, potrf
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import add_multiple, copy, fill
-from pqsvm.solvers.kernel.lines import Lines, full_line
-from pqsvm.solvers.kernel.smo import Dual, shift_gradient
+from pqsvm.solvers.kernel.dual import Dual, ceiling, floor, is_free, moved
+from pqsvm.solvers.kernel.row_cache import RowCache, pick_from_row
+
+# Added to the diagonal in turn, relative to it. The last two allow for values rounded to float32.
+JITTERS = (2e-15, 1e-13, 1e-10, 1e-7, 1e-5)
+
+
+class Face(NamedTuple):
+    """An entry for each free variable. The pivots come last."""
+
+    variables: np.ndarray
+    pivot_of: np.ndarray  # a place in these arrays, or −1 where there is no sum to keep
+    slope: np.ndarray
+    direction: np.ndarray
+    travel: np.ndarray  # so far; ±∞ once the variable has reached a stop
+    row: np.ndarray
+    pivot_rows: np.ndarray
+
+    @classmethod
+    def empty(cls, n: int) -> Self:
+        variables, pivot_of = np.empty((2, n), np.int64)
+        slope, direction, travel, row = np.empty((4, n))
+        return cls(variables, pivot_of, slope, direction, travel, row, np.empty((2, n)))
 
 
 @inner
-def _factor(dual: Dual, lines: Lines, free: np.ndarray, pivot: int, factor: np.ndarray) -> bool:
-    """Factor the curvature of the free variables, where `pivot` (if any) keeps the balance."""
-    size = len(free)
-    # The last allowances are for a user's kernel that was rounded to float32.
-    for jitter in (2e-15, 1e-13, 1e-10, 1e-7, 1e-5):
-        anchor = full_line(lines, pivot if pivot >= 0 else free[0], -1)
-        corner = anchor[pivot] + dual.ridge[pivot] if pivot >= 0 else 0.0
-        share = 1.0 if pivot >= 0 else 0.0
+def _list_free(dual: Dual, face: Face, by_sides: bool) -> tuple[int, int]:
+    """Return how many variables are free, without and with the pivots: those with the most room."""
+    variables, count = face.variables, 0
+    for k in range(len(dual.beta)):
+        variables[count], face.pivot_of[count] = k, -1
+        count += is_free(dual.beta[k], dual.low[k], dual.high[k])
+    size = count
+    for side in range(2 if by_sides else int(dual.balanced)):
+        roomiest, widest = -1, 0.0
         for a in range(size):
-            row = full_line(lines, free[a], pivot if pivot >= 0 else free[0])
-            out, others = factor[a * size + a : (a + 1) * size], free[a:]
-            offset = corner - share * anchor[free[a]]
+            k = variables[a]
+            beta = dual.beta[k]
+            room = min(beta - floor(beta, dual.low[k]), ceiling(beta, dual.high[k]) - beta)
+            if room > widest and (by_sides and beta < 0.0) == side:
+                roomiest, widest = a, room
+        if roomiest >= 0:
+            size -= 1
+            variables[roomiest], variables[size] = variables[size], variables[roomiest]
+    for pivot in range(size, count):
+        for a in range(size):
+            if not by_sides or (dual.beta[variables[a]] > 0.0) == (dual.beta[variables[pivot]] > 0):
+                face.pivot_of[a] = pivot
+    return size, count
+
+
+@inner
+def _factor(
+    dual: Dual, cache: RowCache, face: Face, size: int, count: int, factor: np.ndarray
+) -> bool:
+    """Factor the curvature along each free variable less its pivot. False if it is negative."""
+    variables, row = face.variables, face.row[:count]
+    for pivot in range(size, count):
+        pick_from_row(cache, variables[pivot], variables, face.pivot_rows[pivot - size][:count])
+        face.pivot_rows[pivot - size, pivot] += dual.ridge[variables[pivot]]
+    for jitter in JITTERS:
+        for a in range(size):
+            pick_from_row(cache, variables[a], variables[a:], row[a:])
+            out, magnitude = factor[a * size + a : (a + 1) * size], abs(row[a])
+            if count > size:
+                pivot_row = face.pivot_rows[face.pivot_of[a] - size]
+                magnitude += abs(pivot_row[face.pivot_of[a]])
+                add_multiple(-1.0, pivot_row[a:count], row[a:])
+            rest, pivots = row[a:], face.pivot_of[a:]
+            at_last, at_first = (row[count - 1], row[size]) if count > size else (0.0, 0.0)
             for b in range(len(out)):
-                k = np.uint64(others[b])
-                out[b] = row[k] - share * anchor[k] + offset
-            out[0] += dual.ridge[free[a]] + jitter * (abs(row[free[a]]) + abs(corner)) + 1e-300
+                out[b] = rest[b] - (at_first if pivots[b] == size else at_last)
+            out[0] += dual.ridge[variables[a]] + jitter * magnitude + 1e-300
         if potrf((LOWER, size, factor, size, 0)) == 0:
             return True
     return False
@@ -60,75 +115,78 @@ def _take_out(factor: np.ndarray, size: int, gone: int, spare: np.ndarray) -> No
 
 
 @inner
-def _room(dual: Dual, k: int, moved: float, direction: float) -> float:
-    if direction == 0.0:
-        return np.inf
-    bound = dual.high[k] if direction > 0.0 else dual.low[k]
-    return max((bound - dual.beta[k] - moved) / direction, 0.0)
+def _find_slopes(dual: Dual, face: Face, size: int, count: int) -> None:
+    for a in range(count):
+        k = face.variables[a]
+        face.slope[a] = dual.gradient[k] - math.copysign(dual.epsilon, dual.beta[k])
+        face.travel[a] = 0.0
+    for a in range(size if count > size else 0):
+        face.slope[a] -= face.slope[face.pivot_of[a]]
+
+
+@inner
+def _find_direction(face: Face, size: int, count: int, factor: np.ndarray) -> bool:
+    """Return whether it is finite."""
+    copy(face.slope[:size], face.direction)
+    cholesky_solve(factor, size, size, face.direction)
+    fill(face.direction[size:count], 0.0)
+    length = 0.0
+    for a in range(size):
+        length += abs(face.direction[a])
+        if count > size:
+            face.direction[face.pivot_of[a]] -= face.direction[a]
+    return length < np.inf
+
+
+@inner
+def _longest_step(dual: Dual, face: Face, count: int, spare: float) -> tuple[float, int, float]:
+    """The step of at most 1, the variable that cuts it short or −1, and the mass that it uses."""
+    t, blocker, growth = 1.0, -1, 0.0
+    for a in range(count):
+        k, direction = face.variables[a], face.direction[a]
+        if direction == 0.0:
+            continue
+        beta = dual.beta[k]
+        growth += direction if beta > 0.0 else -direction
+        stop = ceiling(beta, dual.high[k]) if direction > 0.0 else floor(beta, dual.low[k])
+        room = max((stop - beta - face.travel[a]) / direction, 0.0)
+        if room < t:
+            t, blocker = room, a
+    if t * growth > spare:
+        return spare / growth, -1, spare
+    return t, blocker, t * growth
 
 
 @inner
 def descend_face(
-    dual: Dual, lines: Lines, balanced: bool, table: np.ndarray, most_bounds: int
+    dual: Dual, cache: RowCache, face: Face, by_sides: bool, spare: float, most_stops: int
 ) -> int:
-    """Return how many variables reached a bound, or −1 if the curvature is negative.
+    """Move β, but not the gradient. Returns how many variables stopped, or −1 if K is indefinite.
 
-    Borrows the buffers of the shrunken problem.
+    The factor borrows the room of the shrunken problem's rows.
     """
-    free, factor = lines.members, lines.short_shelf.values
-    size, roomiest, widest = 0, 0, 0.0
-    for k in range(len(dual.beta)):
-        room = min(dual.beta[k] - dual.low[k], dual.high[k] - dual.beta[k])
-        if room > widest:
-            roomiest, widest = size, room
-        free[size] = k
-        size += room > 0.0
-    pivot = -1
-    if balanced and size:
-        size -= 1
-        pivot, free[roomiest] = free[roomiest], free[size]
+    factor, spare = cache.short.values, np.inf if by_sides else spare
+    size, count = _list_free(dual, face, by_sides)
     if size == 0:
         return 0
-    if not _factor(dual, lines, free[:size], pivot, factor):
+    if not _factor(dual, cache, face, size, count, factor):
         return -1
-    slope, step, moved = table[0][:size], table[1][:size], table[2][:size]
-    # Zero for a variable that is still free, else the sign of the bound that it reached.
-    stopped = table[3][:size]
-    for a in range(size):
-        slope[a] = dual.gradient[free[a]] - (dual.gradient[pivot] if balanced else 0.0)
-        moved[a] = stopped[a] = 0.0
-    pivot_moved, pivot_stopped, reached = 0.0, 0.0, 0
-    while reached <= most_bounds:
-        copy(slope, step)
-        cholesky_solve(factor, size, size, step)
-        t, blocker, pivot_step = 1.0, -1, 0.0
-        for a in range(size):
-            pivot_step -= step[a]
-            room = _room(dual, free[a], moved[a], step[a])
-            if room < t:
-                t, blocker = room, a
-        if not abs(pivot_step) < np.inf:
-            break
-        if balanced and _room(dual, pivot, pivot_moved, pivot_step) < t:
-            t, blocker = _room(dual, pivot, pivot_moved, pivot_step), -1
-            pivot_stopped = math.copysign(1.0, pivot_step)
-        add_multiple(t, step, moved)
-        pivot_moved += t * pivot_step
-        if blocker < 0:
+    _find_slopes(dual, face, size, count)
+    stops = 0
+    while stops <= most_stops and _find_direction(face, size, count, factor):
+        t, blocker, used = _longest_step(dual, face, count, spare)
+        add_multiple(t, face.direction[:count], face.travel)
+        spare = max(spare - used, 0.0)
+        if blocker >= 0:
+            face.travel[blocker] = math.copysign(np.inf, face.direction[blocker])
+        if not 0 <= blocker < size:
             break
         for a in range(size):
-            slope[a] *= 1.0 - t
-        slope[blocker], stopped[blocker] = 0.0, math.copysign(1.0, step[blocker])
-        _take_out(factor, size, blocker, table[4])
-        reached += 1
-    before = table[4][: len(dual.beta)]
-    copy(dual.beta, before)
-    for a in range(size + balanced):
-        k, change, side = (
-            (free[a], moved[a], stopped[a]) if a < size else (pivot, pivot_moved, pivot_stopped)
-        )
-        if side != 0.0:
-            change = side * np.inf
-        dual.beta[k] = min(max(dual.beta[k] + change, dual.low[k]), dual.high[k])
-    shift_gradient(dual, lines, before, balanced)
-    return reached
+            face.slope[a] *= 1.0 - t
+        face.slope[blocker] = 0.0
+        _take_out(factor, size, blocker, face.row)
+        stops += 1
+    for a in range(count):
+        k = face.variables[a]
+        dual.beta[k] = moved(dual.beta[k], face.travel[a], dual.low[k], dual.high[k])
+    return stops

@@ -1,21 +1,53 @@
-"""Solve a dual of a few thousand variables: SMO, with shrinking and Newton steps where they pay."""
+"""Solve a dual of a few thousand variables: SMO, with shrinking and Newton steps where they pay.
 
-from typing import NamedTuple
+SMO runs in slices. Once it has spent what a Newton step on the free variables would cost, that step
+is taken, so neither method can waste much more than half of the time. Costs are in nanoseconds as
+estimated from sizes, never from a clock, so that every run takes the same steps.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.runtime.vectors import copy
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
-from pqsvm.solvers.kernel.face import descend_face
-from pqsvm.solvers.kernel.lines import Lines, clear
-from pqsvm.solvers.kernel.smo import Dual, dual_in, extremes, shift_gradient, smo, violation
+from pqsvm.solvers.kernel.dual import (
+    Bracket,
+    Dual,
+    bracket,
+    first_of,
+    is_free,
+    pair_violation,
+    rounding,
+    spare_mass,
+)
+from pqsvm.solvers.kernel.face import Face, descend_face
+from pqsvm.solvers.kernel.row_cache import RowCache, emptied, shift_gradient
+from pqsvm.solvers.kernel.smo import SCAN_ARRAYS, Steps, smo
 
-EPSILON = 2.0**-52
-LARGEST_FACE = 1024
-# Work is estimated in nanoseconds. A solve gives up after this much for each pair of variables.
-PATIENCE = 5e3
-LEAST_PATIENCE = 1e9
+# A solve gives up after this long for each pair of variables, and not within a second.
+PATIENCE, LEAST_PATIENCE = 5e3, 1e9
+LONGEST_NEWTON = 2e8  # Ctrl-C waits for a Newton step
+# A slice grows with the steps so far, between these lengths. A shrunken one is longer, since it
+# ends with an update of every gradient.
+FULL_SLICE, SHRUNK_SLICE = (32, 2000), (64, 20000)
+LEAST_SLICE = 16
+MOST_REFRESHES = 100  # after so many, the violation that is left is taken for rounding
+FLATTEST = 1e-15  # the least curvature that a step assumes, relative to the largest diagonal
+
+
+class Scratch(NamedTuple):
+    part: Dual  # the shrunken problem
+    face: Face
+    scan: np.ndarray
+    start_beta: np.ndarray
+    start_gradient: np.ndarray
+    before: np.ndarray
+
+    @classmethod
+    def empty(cls, n: int) -> Self:
+        return cls(Dual.empty(n), Face.empty(n), np.empty(SCAN_ARRAYS * n), *np.empty((3, n)))
 
 
 class Outcome(NamedTuple):
@@ -25,111 +57,163 @@ class Outcome(NamedTuple):
 
 
 @inner
-def could_move(dual: Dual, k: int, top: float, bottom: float, balanced: bool) -> bool:
-    """LIBSVM's shrinking rule: a variable at a bound stays only if it is in a violating pair."""
-    rises = (dual.beta[k] < dual.high[k]) & (dual.gradient[k] >= (bottom if balanced else -top))
-    falls = (dual.beta[k] > dual.low[k]) & (dual.gradient[k] <= (top if balanced else -bottom))
-    return rises | falls
+def _step_cost(n: int) -> float:
+    return 0.5 * n + 50.0
 
 
 @inner
-def rounding(dual: Dual) -> float:
-    """Estimate the error that float64 leaves in the gradient."""
-    squares = largest = 0.0
+def _newton_cost(n_free: int, n: int) -> float:
+    """The factor, its entries, and the update of the gradient."""
+    return n_free * (n_free * (n_free / 100.0 + 1.5) + 0.3 * n) + 2e3
+
+
+@inner
+def _stop_cost(n_free: int) -> float:
+    """Taking one variable out of the factor, and solving again."""
+    return 0.6 * n_free * n_free + 200.0
+
+
+@scanning
+def _survey(dual: Dual) -> tuple[float, bool]:
+    """The largest diagonal, and whether the dual has a maximum whatever the kernel."""
+    scale, bounded = 1e-280, True
     for k in range(len(dual.beta)):
-        squares += dual.beta[k] ** 2 * abs(dual.diagonal[k])
-        largest = max(largest, abs(dual.diagonal[k]) if dual.beta[k] != 0.0 else 0.0)
-    return 2.0 * EPSILON * (2.0 + np.sqrt(squares * largest))
+        scale = max(scale, abs(dual.diagonal[k]))
+        bounded &= (dual.high[k] - dual.low[k] < np.inf) | (dual.ridge[k] > 0.0)
+    return scale, bounded
+
+
+@scanning
+def _count_active(dual: Dual, edges: Bracket) -> tuple[int, int]:
+    """How many variables are in a violating pair, and how many are free."""
+    n_active = n_free = 0
+    for k in range(len(dual.beta)):
+        beta, low, high = dual.beta[k], dual.low[k], dual.high[k]
+        n_active += pair_violation(beta, dual.gradient[k], low, high, edges) >= 0.0
+        n_free += is_free(beta, low, high)
+    return n_active, n_free
+
+
+@inner
+def _shrink(dual: Dual, edges: Bracket, part: Dual, active: np.ndarray) -> int:
+    """Copy the variables that are in a violating pair to `part`, and count them."""
+    size = 0
+    for k in range(len(dual.beta)):
+        active[size] = k
+        size += (
+            pair_violation(dual.beta[k], dual.gradient[k], dual.low[k], dual.high[k], edges) >= 0
+        )
+    for a in range(size):
+        k = active[a]
+        part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
+        part.low[a], part.high[a] = dual.low[k], dual.high[k]
+        part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
+    return size
+
+
+@inner
+def _smo_slice(
+    dual: Dual,
+    cache: RowCache,
+    scratch: Scratch,
+    edges: Bracket,
+    shrunk: bool,
+    goal: float,
+    budget: int,
+    least: float,
+) -> Steps:
+    part, slots, spare = dual, cache.full, spare_mass(dual)
+    if shrunk:
+        size = _shrink(dual, edges, scratch.part, cache.active)
+        part = first_of(scratch.part, size, dual.epsilon, dual.mass, dual.capped, dual.balanced)
+        slots = emptied(cache.short, size)
+    steps = smo(
+        part, cache, slots, slots.values, scratch.scan, edges.by_sides, spare, goal, budget, least
+    )
+    if shrunk:
+        copy(dual.beta, scratch.before)
+        for a in range(len(part.beta)):
+            dual.beta[cache.active[a]] = part.beta[a]
+        shift_gradient(dual, cache, scratch.before)
+    return steps
+
+
+@inner
+def _slice_length(steps: int, shrunk: bool, until_newton: float, steps_left: int) -> int:
+    shortest, longest = SHRUNK_SLICE if shrunk else FULL_SLICE
+    length = max(shortest, min(steps // (2 if shrunk else 4), longest))
+    return min(int(min(length, max(until_newton, LEAST_SLICE))), steps_left)
+
+
+@inner
+def _newton_step(dual: Dual, cache: RowCache, scratch: Scratch, by_sides: bool, most: int) -> int:
+    copy(dual.beta, scratch.before)
+    stops = descend_face(dual, cache, scratch.face, by_sides, spare_mass(dual), most)
+    shift_gradient(dual, cache, scratch.before)
+    return stops
+
+
+@inner
+def _refresh(dual: Dual, cache: RowCache, scratch: Scratch) -> None:
+    """Each step left a little rounding behind: go from the start in one move instead."""
+    copy(scratch.start_gradient[: len(dual.beta)], dual.gradient)
+    shift_gradient(dual, cache, scratch.start_beta)
 
 
 @inner
 def optimise(
     dual: Dual,
-    lines: Lines,
-    table: np.ndarray,
-    balanced: bool,
+    cache: RowCache,
+    scratch: Scratch,
     convex: bool,
     target: float,
     max_steps: int,
     stop: np.ndarray,
 ) -> Outcome:
-    """Improve β until the violation is within `target`. `table` has twelve spare rows."""
-    n, scale, bounded = len(dual.beta), 1e-280, True
-    for k in range(n):
-        scale = max(scale, abs(dual.diagonal[k]))
-        bounded &= dual.high[k] - dual.low[k] < np.inf or dual.ridge[k] > 0.0
-    start_beta, start_gradient, before = table[9][:n], table[10][:n], table[11][:n]
-    copy(dual.beta, start_beta)
-    copy(dual.gradient, start_gradient)
-    steps, unchecked, checks, indefinite = 0, 0, 0, False
-    work, since_face, face_price = 0.0, 0.0, 1.0
+    """Improve β until the violation is within `target`."""
+    n, (scale, bounded) = len(dual.beta), _survey(dual)
+    copy(dual.beta, scratch.start_beta)
+    copy(dual.gradient, scratch.start_gradient)
+    steps, since_refresh, refreshes, indefinite = 0, 0, 0, False
+    # `price` is what the last Newton step really cost, as a multiple of the factor's estimate.
+    spent, since_newton, price = 0.0, 0.0, 1.0
     while True:
-        top, bottom = extremes(dual)
-        noise = rounding(dual)
-        goal = max(target, noise)
-        if not violation(top, bottom, balanced) > goal:
-            if unchecked and noise * np.sqrt(unchecked) > 0.01 * target:
-                # Each step left a little rounding behind: go from the start in one move instead.
-                copy(start_gradient, dual.gradient)
-                shift_gradient(dual, lines, start_beta, balanced)
-                top, bottom = extremes(dual)
-                unchecked, checks = 0, checks + 1
-                slack = 10.0 * noise if checks > 100 else noise
-                if violation(top, bottom, balanced) > max(target, slack):
-                    continue
-            reached = violation(top, bottom, balanced) <= target and noise <= target
+        edges, noise = bracket(dual, 0.0), rounding(dual)
+        goal = max(target, noise if refreshes <= MOST_REFRESHES else 10.0 * noise)
+        if not edges.violation > goal:
+            if noise * np.sqrt(since_refresh) > 0.01 * target:
+                _refresh(dual, cache, scratch)
+                since_refresh, refreshes = 0, refreshes + 1
+                continue
+            reached = edges.violation <= target and noise <= target
             return Outcome(steps, SOLVED if reached else STALLED, indefinite)
-        if 0 <= max_steps <= steps or stop[0]:
+        if steps >= max_steps or stop[0]:
             return Outcome(steps, ITERATION_LIMIT, indefinite)
         if indefinite and not bounded:
             return Outcome(steps, INDEFINITE, True)
-        if work > max(LEAST_PATIENCE, PATIENCE * n * n):
+        if spent > max(LEAST_PATIENCE, PATIENCE * n * n):
             return Outcome(steps, STALLED, indefinite)
 
-        size = free = 0
-        for k in range(n):
-            lines.members[size] = k
-            size += could_move(dual, k, top, bottom, balanced)
-            free += (dual.beta[k] > dual.low[k]) & (dual.beta[k] < dual.high[k])
-        face_work = free * (free * (free / 100.0 + 1.5) + 0.3 * n) + 2e3
-        can_factor = convex and free * free <= len(lines.short_shelf.values)
-        if can_factor and since_face > face_price * face_work:
-            bound_work = 0.6 * free * free + 200.0
-            affordable = int(min(since_face, 2e8) / bound_work)
-            reached_bounds = descend_face(dual, lines, balanced, table, affordable)
-            if reached_bounds < 0:
-                convex, indefinite = False, True
-            face_price = 1.0 + min(reached_bounds * bound_work / face_work, face_price + 1.0)
-            work += since_face
-            since_face = 0.0
-            unchecked += 1
+        n_active, n_free = _count_active(dual, edges)
+        can_factor = convex and not indefinite and n_free**2 <= len(cache.short.values)
+        newton_cost = _newton_cost(n_free, n) if can_factor else np.inf
+        if since_newton > price * newton_cost:
+            affordable = int(min(since_newton, LONGEST_NEWTON) / _stop_cost(n_free))
+            stops = _newton_step(dual, cache, scratch, edges.by_sides, affordable)
+            price = 1.0 + min(max(stops, 0) * _stop_cost(n_free) / newton_cost, price + 1.0)
+            indefinite, since_refresh = stops < 0, since_refresh + 1
+            spent, since_newton = spent + since_newton, 0.0
             continue
 
-        shrunk = 2 * size < n and size > 1 and steps > 2 * free + 32
-        budget = max(64, min(steps // 2, 20000)) if shrunk else max(32, min(steps // 4, 2000))
-        if can_factor:
-            due = (face_price * face_work - since_face) / (0.5 * (size if shrunk else n) + 50.0)
-            budget = min(budget, max(int(due), 16))
-        if max_steps >= 0:
-            budget = min(budget, max_steps - steps)
-        part = dual
-        if shrunk:
-            part = dual_in(table, size)
-            for a in range(size):
-                k = lines.members[a]
-                part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
-                part.low[a], part.high[a] = dual.low[k], dual.high[k]
-                part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
-            clear(lines.short_shelf, size)
-        taken, bent = smo(part, lines, balanced, goal, budget, scale)
-        if shrunk:
-            copy(dual.beta, before)
-            for a in range(size):
-                dual.beta[lines.members[a]] = part.beta[a]
-            shift_gradient(dual, lines, before, balanced)
-        if taken == 0:
+        # Shrinking pays once most variables are settled, and the free ones move again and again.
+        shrunk = 1 < n_active < n // 2 and steps > 2 * n_free + 32
+        step_cost = _step_cost(n_active if shrunk else n)
+        until_newton = (price * newton_cost - since_newton) / step_cost
+        budget = _slice_length(steps, shrunk, until_newton, max_steps - steps)
+        taken = _smo_slice(dual, cache, scratch, edges, shrunk, goal, budget, FLATTEST * scale)
+        if taken.count == 0:
             return Outcome(steps, STALLED, indefinite)
-        steps, unchecked, indefinite = steps + taken, unchecked + taken, indefinite or bent
-        convex = convex and not bent
-        spent = taken * (0.5 * len(part.beta) + 50.0) + 3.0 * n
-        work, since_face = work + spent, since_face + spent
+        steps, since_refresh = steps + taken.count, since_refresh + taken.count
+        indefinite |= taken.indefinite
+        cost = taken.count * step_cost + 3.0 * n
+        spent, since_newton = spent + cost, since_newton + cost

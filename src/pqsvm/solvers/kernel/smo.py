@@ -1,8 +1,7 @@
 """Sequential minimal optimisation, with the second-order choice of Fan, Chen and Lin (2005).
 
-Maximise  Σ y_i β_i − ½ βᵀ(K + diag(ridge))β  over low ≤ β ≤ high and Σβ = 0, where β = α y.
-The gradient is g = y − (K + diag(ridge))β. At the optimum, no β that can rise has a larger g than
-one that can fall; the excess is the violation.
+Each step raises the variable with the steepest gradient, and lowers the one with which that gains
+most. It takes two vectorised passes over the variables, in the precision of the kernel's rows.
 """
 
 from typing import NamedTuple
@@ -10,163 +9,211 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.runtime.bits import bits_of, float_of
-from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.compiled import inlined, inner, scanning
 from pqsvm.runtime.vectors import add_multiple
-from pqsvm.solvers.kernel.lines import Lines, full_line, line
+from pqsvm.solvers.kernel.dual import Dual, ceiling, floor, moved
+from pqsvm.solvers.kernel.row_cache import RowCache, Slots, row_start
 
 # An argmax vectorises as an integer max, with the index in the low bits of the float.
-INDEX_MASK = 2**13 - 1
-BARRED = 1e300
-BETA, GRADIENT, LOW, HIGH, RIDGE, DIAGONAL = range(6)  # the first fields of a `Dual`
+INDEX_BITS = 13
+MOST_VARIABLES = 2**INDEX_BITS
+INDEX_MASK = MOST_VARIABLES - 1
+# A curvature this far below zero, relative to the diagonal, is more than float32's rounding.
+NEGATIVE_CURVATURE = -1e-5
+SCAN_ARRAYS = 6
 
 
-class Dual(NamedTuple):
-    beta: np.ndarray
+class Scan(NamedTuple):
+    """What the passes read. A cost is the ±ε of moving that way, or `barred` where β cannot.
+
+    Where steps keep to one side, the costs have a second half for the negative side.
+    """
+
     gradient: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    ridge: np.ndarray
-    diagonal: np.ndarray  # of K alone
-    # BARRED where β cannot rise, or fall; else zero.
-    rise_bar: np.ndarray
-    fall_bar: np.ndarray
-    curvature: np.ndarray  # diagonal + ridge
+    curvature: np.ndarray
+    rise_cost: np.ndarray
+    fall_cost: np.ndarray
+    barred: float
 
 
-@inner
-def dual_in(table: np.ndarray, n: int) -> Dual:
-    """Lay a problem of n variables over the first nine rows of a table."""
-    return Dual(
-        table[0][:n],
-        table[1][:n],
-        table[2][:n],
-        table[3][:n],
-        table[4][:n],
-        table[5][:n],
-        table[6][:n],
-        table[7][:n],
-        table[8][:n],
-    )
+class Steps(NamedTuple):
+    count: int
+    indefinite: bool  # negative curvature was met
+
+
+@inlined
+def _price(dual: Dual, scan: Scan, k: int, by_sides: bool) -> None:
+    beta, barred = dual.beta[k], scan.barred
+    rise = (dual.epsilon if beta >= 0.0 else -dual.epsilon) if beta < dual.high[k] else barred
+    fall = (dual.epsilon if beta <= 0.0 else -dual.epsilon) if beta > dual.low[k] else barred
+    if by_sides:
+        scan.rise_cost[len(dual.beta) + k] = rise if beta < 0.0 else barred
+        scan.fall_cost[len(dual.beta) + k] = fall if beta <= 0.0 else barred
+        rise, fall = rise if beta >= 0.0 else barred, fall if beta > 0.0 else barred
+    scan.rise_cost[k], scan.fall_cost[k] = rise, fall
+
+
+@inlined
+def _move(dual: Dual, scan: Scan, k: int, step: float, by_sides: bool) -> None:
+    dual.beta[k] = moved(dual.beta[k], step, dual.low[k], dual.high[k])
+    scan.gradient[k] -= step * dual.ridge[k]
+    _price(dual, scan, k, by_sides)
 
 
 @scanning
-def extremes(dual: Dual) -> tuple[float, float]:
-    """The largest gradient that can rise, and the least that can fall."""
-    top, bottom = -BARRED, BARRED
-    for k in range(len(dual.beta)):
-        beta, gradient = dual.beta[k], dual.gradient[k]
-        top = max(top, gradient if beta < dual.high[k] else -BARRED)
-        bottom = min(bottom, gradient if beta > dual.low[k] else BARRED)
-    return top, bottom
-
-
-@inner
-def violation(top: float, bottom: float, balanced: bool) -> float:
-    return top - bottom if balanced else max(top, -bottom)
-
-
-@inner
-def _bar(dual: Dual, k: int) -> None:
-    dual.rise_bar[k] = 0.0 if dual.beta[k] < dual.high[k] else BARRED
-    dual.fall_bar[k] = 0.0 if dual.beta[k] > dual.low[k] else BARRED
-
-
-@inner
-def nudge(dual: Dual, k: int, step: float) -> None:
-    """Move β_k, landing exactly on a bound that the step reaches."""
-    if step >= dual.high[k] - dual.beta[k]:
-        dual.beta[k] = dual.high[k]
-    elif step <= dual.low[k] - dual.beta[k]:
-        dual.beta[k] = dual.low[k]
-    else:
-        dual.beta[k] += step
-    dual.gradient[k] -= step * dual.ridge[k]
-    _bar(dual, k)
-
-
-@inner
-def shift_gradient(dual: Dual, lines: Lines, before: np.ndarray, balanced: bool) -> None:
-    """Account in the gradient for the move from `before` to β."""
-    # A balanced move cancels any constant in K, and the sums keep more digits without it.
-    constant = dual.diagonal[0]
-    for k in range(len(dual.beta)):
-        constant = min(constant, dual.diagonal[k])
-    constant = constant if balanced else 0.0
-    for k in range(len(dual.beta)):
-        change = dual.beta[k] - before[k]
-        if change != 0.0:
-            row = full_line(lines, k, -1)
-            for j in range(len(row)):
-                dual.gradient[j] -= change * (row[j] - constant)
-            dual.gradient[k] -= change * dual.ridge[k]
-
-
-@inner
-def _steepest(gradient: np.ndarray, bar: np.ndarray, sign: float) -> int:
-    best, chosen = -np.inf, 0
+def _steepest(gradient: np.ndarray, cost: np.ndarray, sign: float) -> int:
+    real = gradient.dtype.type
+    best, chosen = real(-np.inf), 0
     for k in range(len(gradient)):
-        if sign * gradient[k] - bar[k] > best:
-            best, chosen = sign * gradient[k] - bar[k], k
+        best = max(best, real(sign) * gradient[k] - cost[k])
+    for k in range(len(gradient)):
+        chosen = max(chosen, k if real(sign) * gradient[k] - cost[k] >= best else 0)
     return chosen
 
 
 @inner
-def _step_singly(dual: Dual, lines: Lines, target: float, budget: int, least: float) -> int:
-    """Without a bias there is no balance to keep, so one variable moves at a time."""
-    g = dual.gradient
-    for steps in range(budget):
-        i, j = _steepest(g, dual.rise_bar, 1.0), _steepest(g, dual.fall_bar, -1.0)
-        rise, fall = g[i] - dual.rise_bar[i], -g[j] - dual.fall_bar[j]
-        if max(rise, fall) <= target:
-            return steps
-        i = i if rise >= fall else j
-        step = g[i] / max(dual.curvature[i], least)
-        step = min(max(step, dual.low[i] - dual.beta[i]), dual.high[i] - dual.beta[i])
-        nudge(dual, i, step)
-        add_multiple(-step, line(lines, len(g), i, -1), g)
-    return budget
+def _best_partner(
+    scan: Scan, fall_cost: np.ndarray, row: np.ndarray, top: float, own: float, least: float
+) -> tuple[int, float]:
+    """The variable to lower, or −1, and the widest gap below `top`."""
+    real, whole = row.dtype.type, type(bits_of(row[0]))
+    gradient, curvature, zero = scan.gradient, scan.curvature, real(0)
+    level, bend_own, bend_least = real(top), real(own), real(least)
+    best = widest = whole(0)
+    for k in range(len(gradient)):
+        gap = level - gradient[k] - fall_cost[k]
+        gap = gap if gap > zero else zero
+        bend = bend_own + curvature[k] - real(2) * row[k]
+        # A float's bits are nearly its logarithm, which ranks gap² / bend without dividing.
+        gain = bits_of(gap) - (bits_of(bend if bend > bend_least else bend_least) >> 1)
+        best = max(best, whole((gain & ~INDEX_MASK) | k))
+        widest = max(widest, bits_of(gap))
+    return int(best & INDEX_MASK) if best > 0 else -1, float(float_of(widest))
+
+
+@inner
+def _update_and_pick(
+    gradient: np.ndarray,
+    rise_cost: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    step: float,
+    bottom: float,
+) -> int:
+    """Apply a step to the gradient, and return the next riser, which should be above `bottom`."""
+    real, whole = first.dtype.type, type(bits_of(first[0]))
+    best, size, base = whole(-1), real(step), real(bottom)
+    for k in range(len(gradient)):
+        gradient[k] -= size * (first[k] - second[k])
+        best = max(best, whole((bits_of(gradient[k] - base - rise_cost[k]) & ~INDEX_MASK) | k))
+    # Negative floats do not sort as integers do.
+    return int(best & INDEX_MASK) if best >= 0 else _steepest(gradient, rise_cost, 1.0)
+
+
+@inner
+def _step_singly(
+    dual: Dual,
+    scan: Scan,
+    cache: RowCache,
+    slots: Slots,
+    values: np.ndarray,
+    target: float,
+    budget: int,
+    least: float,
+) -> Steps:
+    """Without an intercept there is no balance to keep, so one variable moves at a time."""
+    g = scan.gradient
+    for count in range(budget):
+        i, j = _steepest(g, scan.rise_cost, 1.0), _steepest(g, scan.fall_cost, -1.0)
+        rise, fall = g[i] - scan.rise_cost[i], -g[j] - scan.fall_cost[j]
+        if not max(rise, fall) > target:
+            return Steps(count, False)
+        i, slope = (i, rise) if rise >= fall else (j, -fall)
+        beta = dual.beta[i]
+        step = moved(beta, slope / max(scan.curvature[i], least), dual.low[i], dual.high[i]) - beta
+        _move(dual, scan, i, step, False)
+        start = row_start(cache, slots, i, -1)
+        add_multiple(values.dtype.type(-step), values[start : start + len(g)], g)
+    return Steps(budget, False)
+
+
+@inner
+def _step_in_pairs(
+    dual: Dual,
+    scan: Scan,
+    cache: RowCache,
+    slots: Slots,
+    values: np.ndarray,
+    by_sides: bool,
+    spare: float,
+    target: float,
+    budget: int,
+    least: float,
+) -> Steps:
+    g, n, indefinite = scan.gradient, len(dual.beta), False
+    # The sides take turns until one of them is solved. `side` is where its costs begin.
+    side, take_turns, other_bottom, count = 0, by_sides, float(scan.barred), 0
+    i = _steepest(g, scan.rise_cost, 1.0)
+    while count < budget:
+        first = values[row_start(cache, slots, i, -1) :]
+        top, own = g[i] - scan.rise_cost[side + i], scan.curvature[i]
+        j, widest = _best_partner(scan, scan.fall_cost[side:], first, top, own, least)
+        if j < 0 or not widest > target:
+            if not take_turns:
+                break
+            side, take_turns = n - side, False
+            i = _steepest(g, scan.rise_cost[side:], 1.0)
+            continue
+        second = values[row_start(cache, slots, j, i) :]
+        bend = own + scan.curvature[j] - 2.0 * first[j]
+        indefinite |= bend < NEGATIVE_CURVATURE * (abs(own) + abs(scan.curvature[j]))
+        rising, falling = dual.beta[i], dual.beta[j]
+        step = (top - g[j] - scan.fall_cost[side + j]) / max(bend, least)
+        step = min(step, ceiling(rising, dual.high[i]) - rising)
+        step = min(step, falling - floor(falling, dual.low[j]))
+        growth = 2.0 * (int(rising >= 0.0) + int(falling <= 0.0) - 1)  # of Σ|β|, for a unit step
+        if growth * step >= spare and growth > 0.0:
+            step, budget = spare / growth, count + 1
+        spare, count = spare - growth * step, count + 1
+        _move(dual, scan, i, step, by_sides)
+        _move(dual, scan, j, -step, by_sides)
+        bottom = top - widest
+        if take_turns:
+            side, bottom, other_bottom = n - side, other_bottom, bottom
+        i = _update_and_pick(g, scan.rise_cost[side:], first, second, step, bottom)
+    return Steps(count, indefinite)
 
 
 @inner
 def smo(
-    dual: Dual, lines: Lines, balanced: bool, target: float, budget: int, scale: float
-) -> tuple[int, bool]:
-    """Take up to `budget` steps. Returns their count, and whether negative curvature was met."""
-    g, rise_bar, fall_bar, curvature = dual.gradient, dual.rise_bar, dual.fall_bar, dual.curvature
-    n, least, indefinite = len(g), 1e-15 * scale, False
+    dual: Dual,
+    cache: RowCache,
+    slots: Slots,
+    values: np.ndarray,
+    room: np.ndarray,
+    by_sides: bool,
+    spare: float,
+    target: float,
+    budget: int,
+    least: float,
+) -> Steps:
+    """Take up to `budget` steps, or until they have used up the `spare` mass.
+
+    `values` are those of `slots`, and `room` holds the scan; their type is the precision of the
+    passes. A curvature counts as at least `least`.
+    """
+    n = len(dual.beta)
+    barred = float(np.finfo(room.dtype).max) / 8.0
+    scan = Scan(room[:n], room[n : 2 * n], room[2 * n : 4 * n], room[4 * n : 6 * n], barred)
     for k in range(n):
-        _bar(dual, k)
-        curvature[k] = dual.diagonal[k] + dual.ridge[k]
-    if not balanced:
-        return _step_singly(dual, lines, target, budget, least), False
-    i = _steepest(g, rise_bar, 1.0)
-    for steps in range(budget):
-        first = line(lines, n, i, -1)
-        top, own = g[i] - rise_bar[i], curvature[i]
-        best = widest = np.int64(0)
-        for k in range(n):
-            gap = top - g[k] - fall_bar[k]
-            gap = gap if gap > 0.0 else 0.0
-            bend = own + curvature[k] - 2.0 * first[k]
-            # A float's bits are nearly its logarithm, which ranks gap² / bend without dividing.
-            gain = bits_of(gap) - (bits_of(bend if bend > least else least) >> 1)
-            best = max(best, (gain & ~INDEX_MASK) | k)
-            widest = max(widest, bits_of(gap))
-        j = int(best & INDEX_MASK)
-        if not float_of(widest) > target or best <= 0:
-            return steps, indefinite
-        second = line(lines, n, j, i)
-        bend = own + curvature[j] - 2.0 * first[j]
-        indefinite |= bend < -1e-5 * (abs(own) + abs(curvature[j]))
-        step = (top - g[j]) / max(bend, least)
-        step = min(step, dual.high[i] - dual.beta[i], dual.beta[j] - dual.low[j])
-        floor = top - float_of(widest)
-        nudge(dual, i, step)
-        nudge(dual, j, -step)
-        best = np.int64(-1)
-        for k in range(n):
-            g[k] -= step * (first[k] - second[k])
-            best = max(best, (bits_of(g[k] - floor - rise_bar[k]) & ~INDEX_MASK) | k)
-        # Negative floats do not sort as integers do.
-        i = int(best & INDEX_MASK) if best >= 0 else _steepest(g, rise_bar, 1.0)
-    return budget, indefinite
+        scan.gradient[k], scan.curvature[k] = dual.gradient[k], dual.diagonal[k] + dual.ridge[k]
+        _price(dual, scan, k, by_sides)
+    if dual.balanced:
+        steps = _step_in_pairs(
+            dual, scan, cache, slots, values, by_sides, spare, target, budget, least
+        )
+    else:
+        steps = _step_singly(dual, scan, cache, slots, values, target, budget, least)
+    for k in range(n):
+        dual.gradient[k] = scan.gradient[k]
+    return steps

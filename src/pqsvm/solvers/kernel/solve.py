@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from pqsvm.kernels.formulas import SIGMOID, Formula
 from pqsvm.kernels.gram import Gram, RowCache
 from pqsvm.runtime.threads import WORTH_WATCHING, Workers
-from pqsvm.solvers.batch import Settings, Solutions
-from pqsvm.solvers.kernel.large import Decomposition, Products, supply_of, workspace_for
+from pqsvm.solvers.batch import GAP, Problems, Settings, Solutions
+from pqsvm.solvers.kernel.decomposition import Decomposition, Products, supply_of, workspace_for
 from pqsvm.solvers.kernel.paths import solve_paths
-from pqsvm.solvers.kernel.rough import rough_form
-from pqsvm.solvers.signed import Problems, signed
+from pqsvm.solvers.kernel.smo import MOST_VARIABLES
 
-LARGEST_STORED_WHOLE = 8192
+LARGEST_STORED_WHOLE = MOST_VARIABLES
 LARGEST_CHEAP_STORE = 1500  # a larger matrix takes fresh pages, which cost more than its values
 _NOTHING_LEFT_OUT = np.empty((0, 0))
 
@@ -51,7 +51,34 @@ def solve_kernel(
     left_out: np.ndarray = _NOTHING_LEFT_OUT,
 ) -> None:
     """Improve `solutions` in place; `left_out` is as in `solve_paths`."""
-    problems = signed(problems)
+    is_warm = len(costs) > 1 or solutions.dual[0].any()
+    if is_warm and isinstance(gram.kernel, Formula) and gram.kernel.kind == SIGMOID:
+        solutions.report[..., GAP] = np.nan
+    else:
+        _solve_batch(gram, problems, costs, settings, solutions, workers, left_out)
+    if not is_warm:
+        return
+    # Where a problem is not convex, the start would decide which stationary point is found.
+    for k in np.flatnonzero(np.isnan(solutions.report[..., GAP]).any(axis=0)).tolist():
+        own = problems.run(k, k + 1)
+        for c in range(len(costs)):
+            cold = Solutions.zeros(own, 1, 0)
+            scores = left_out[c : c + 1, problems.span(k)].copy()
+            _solve_batch(gram, own, costs[c : c + 1], settings, cold, workers, scores)
+            cold.report[..., GAP] = np.nan
+            solutions.dual[c, problems.span(k)], solutions.report[c, k] = cold.dual, cold.report
+            left_out[c : c + 1, problems.span(k)] = scores
+
+
+def _solve_batch(
+    gram: Gram,
+    problems: Problems,
+    costs: np.ndarray,
+    settings: Settings,
+    solutions: Solutions,
+    workers: Workers,
+    left_out: np.ndarray,
+) -> None:
     lengths = problems.lengths
     if _worth_storing(gram, lengths):
         gram.store(workers)
@@ -81,15 +108,8 @@ def solve_kernel(
         workers.advance(end - first)
 
     def solve_large(k: int, products: Products, budget: float) -> None:
-        entries = problems.span(k)
-        Decomposition(gram, products, settings, int(lengths[k]), budget, workers).solve_path(
-            problems.rows[entries],
-            problems.signed_weights[entries],
-            costs,
-            solutions.dual[:, entries],
-            solutions.report[:, k],
-            rough,
-        )
+        solver = Decomposition(gram, products, settings, int(lengths[k]), budget, workers)
+        solver.solve_path(problems, k, costs, solutions)
         workers.advance(1)
 
     if on_hand and longest <= whole:
@@ -103,15 +123,12 @@ def solve_kernel(
     if side_by_side and not on_hand:
         side_by_side = workers.count * int(lengths[~is_large].max()) ** 2 <= 0.8 * gram.budget
     workers.map(solve_whole, small, work * side_by_side)
-    heaviest = costs[-1] * np.abs(problems.signed_weights).max()
-    rough = rough_form(gram, longest, heaviest, settings) if large else None
-    source = rough.gram if rough else gram
     if on_hand:
         # Many machines go side by side; a few take turns, each with all the threads.
         side_by_side = len(large) >= 2 * workers.count
         large.sort(key=lambda k: -lengths[k])
         own = 0.8 * (share if side_by_side else gram.budget)
-        workers.map(lambda k: solve_large(k, source, own), large, work * side_by_side)
+        workers.map(lambda k: solve_large(k, gram, own), large, work * side_by_side)
         return
     # Where values are dear they are best kept by row; otherwise a large working set gains more.
     cache, for_rows = None, 0.65 if gram.is_dear else 0.2
@@ -119,5 +136,5 @@ def solve_kernel(
         rows = problems.rows[problems.span(k)]
         if cache is None or not np.array_equal(cache.rows, rows):
             del cache
-            cache = RowCache(source, rows, for_rows * gram.budget)
+            cache = RowCache(gram, rows, for_rows * gram.budget)
         solve_large(k, cache, (0.9 - for_rows) * gram.budget)

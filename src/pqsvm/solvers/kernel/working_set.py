@@ -1,0 +1,94 @@
+"""The compiled steps of a large solve, which Python calls between its kernel products."""
+
+import numpy as np
+
+from pqsvm.runtime.compiled import entry, inner
+from pqsvm.solvers.batch import SOLVED, STALLED, Problems, Settings
+from pqsvm.solvers.kernel.certificate import certify, follow_up
+from pqsvm.solvers.kernel.dual import (
+    Dual,
+    bracket,
+    excesses,
+    intercept_and_epsilon,
+    pair_violation,
+    rounding,
+    spare_mass,
+    used_mass,
+)
+from pqsvm.solvers.kernel.problem import first_target, make_feasible, problem_at, with_cost
+from pqsvm.solvers.kernel.small import Outcome
+
+N_GROUPS = 4
+
+
+@inner
+def _group(beta: float, falls: bool, by_sides: bool) -> int:
+    is_negative = (beta < 0.0) | ((beta == 0.0) & falls)
+    return falls + 2 * (by_sides & is_negative)
+
+
+@entry
+def rank(dual: Dual, urgency: np.ndarray, groups: np.ndarray) -> float:
+    """Return the violation, less what rounding explains, and rate each variable's need to move.
+
+    A variable that is in no violating pair gets −inf. For the others the rating is how far the
+    gradient is past its level. Variables are grouped by their way, and by side where that matters.
+    """
+    edges, (b, epsilon) = bracket(dual, 0.0), intercept_and_epsilon(dual)
+    by_sides = spare_mass(dual) == 0.0
+    for k in range(len(urgency)):
+        beta, gradient, low, high = dual.beta[k], dual.gradient[k], dual.low[k], dual.high[k]
+        rise, fall = excesses(beta, gradient, low, high, b + epsilon, b - epsilon)
+        is_active = pair_violation(beta, gradient, low, high, edges) >= 0.0
+        urgency[k] = max(rise, fall) if is_active else -np.inf
+        groups[k] = _group(beta, fall > rise, by_sides)
+    return edges.violation if edges.violation > 10.0 * rounding(dual) else 0.0
+
+
+@entry
+def take(dual: Dual, chosen: np.ndarray, part: Dual) -> float:
+    """Copy some variables to `part`. Returns the mass that they may use."""
+    for a in range(len(chosen)):
+        k = chosen[a]
+        part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
+        part.low[a], part.high[a] = dual.low[k], dual.high[k]
+        part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
+    return max(used_mass(part.beta) + spare_mass(dual), 1e-300) if dual.mass > 0.0 else 0.0
+
+
+@entry
+def feasible_start(beta: np.ndarray, problems: Problems, k: int, C: float) -> None:
+    make_feasible(beta, problem_at(problems, k), C)
+
+
+@entry
+def set_cost(
+    room: Dual, problems: Problems, k: int, C: float, settings: Settings
+) -> tuple[float, float, bool, float]:
+    """As `with_cost`. Returns the dual's ε, mass and cap, and the violation to aim for."""
+    problem = problem_at(problems, k)
+    dual = with_cost(room, problem, C, settings)
+    return dual.epsilon, dual.mass, dual.capped, first_target(dual, problem, C, settings.tol)
+
+
+@entry
+def judge(
+    dual: Dual,
+    problems: Problems,
+    k: int,
+    C: float,
+    settings: Settings,
+    target: float,
+    earlier: Outcome,
+    latest: Outcome,
+    doubt: float,
+    out: np.ndarray,
+    report: np.ndarray,
+) -> tuple[Outcome, float]:
+    """As `follow_up` and then `certify`."""
+    problem = problem_at(problems, k)
+    if latest.status == SOLVED and 10.0 * rounding(dual) > target:
+        latest = Outcome(latest.steps, STALLED, latest.indefinite)
+    outcome = follow_up(earlier, latest, dual, problem, report, settings.tol)
+    tighter = certify(dual, problem, C, settings, target, outcome, doubt, out, report)
+    return outcome, tighter if latest.status == SOLVED else 0.0
