@@ -67,7 +67,7 @@ class Gram:
 
     def store(self, workers: Workers) -> None:
         """Compute every value once, for all machines, folds and settings."""
-        if self.matrix is None:
+        if self.matrix is None and self.fits and not self.is_narrow:
             self.matrix = self.block(np.arange(self.n_rows), workers)
             self.budget -= self.matrix.size
 

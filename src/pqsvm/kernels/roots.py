@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pqsvm.kernels.norms import dual_norms
+from pqsvm.runtime.threads import Workers
 
 BLOCK = 16
 MANY_ROWS = 2500
@@ -62,7 +63,7 @@ def _block_lanczos(
     return norms
 
 
-def inverse_root(matrix: np.ndarray) -> np.ndarray:
+def inverse_root(matrix: np.ndarray, workers: Workers | None = None) -> np.ndarray:
     """The symmetric K^(−1/2), without the eigenvalues that are not positive beyond rounding."""
     values, vectors = eigh(matrix, driver="evd", check_finite=False)
     kept = values > 1e-12 * max(values[-1], 0.0)

@@ -41,6 +41,11 @@ def _largest_whole(gram: Gram, n_problems: int, n_costs: int) -> int:
     )
 
 
+def can_leave_out(gram: Gram, problems: Problems) -> bool:
+    """Whether `solve_kernel` takes `left_out` for these problems."""
+    return gram.is_on_hand and problems.lengths.max() <= MOST_VARIABLES
+
+
 def solve_kernel(
     gram: Gram,
     problems: Problems,
