@@ -5,6 +5,7 @@ function that it calls. File times, paths, comments and unrelated functions play
 """
 
 import hashlib
+import sys
 from collections.abc import Iterator
 from enum import Enum
 from functools import partial
@@ -17,6 +18,9 @@ from numba import types
 from numba.core.typing.templates import builtin_registry
 from numba.extending import is_jitted
 
+# Their functions count by name alone: compiled code uses Numba's own versions of them.
+_LIBRARIES = {"llvmlite", "numba", "numpy", "scipy", "sklearn", *sys.stdlib_module_names}
+
 
 def fingerprint(*values: object) -> str:
     digest = hashlib.sha256()
@@ -26,18 +30,13 @@ def fingerprint(*values: object) -> str:
         value = pending.pop()
         if isinstance(value, FunctionType | type):
             digest.update(f"{value.__module__}.{value.__qualname__}".encode())
-            if value in followed or _is_library(value.__module__):
+            if value in followed or str(value.__module__).partition(".")[0] in _LIBRARIES:
                 continue
             followed.add(value)
         text, parts = _describe(value)
         digest.update(f"{type(value).__name__} {text} {len(parts)};".encode())
         pending += parts
     return digest.hexdigest()
-
-
-def _is_library(module: str | None) -> bool:
-    """Whether compiled code would use Numba's own version of what this module defines."""
-    return (module or "").partition(".")[0] in {"builtins", "math", "numpy", "numba", "llvmlite"}
 
 
 def _describe(value: Any) -> tuple[str, list[Any]]:

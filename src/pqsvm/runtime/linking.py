@@ -1,18 +1,14 @@
 """Leave a function that only compiled code calls as LLVM source, for its caller to build.
 
 Numba would optimise it and emit machine code, and do both again inside every function above it.
-That is half the time of a first fit. The hooks are private, so they are used only with the
-releases of Numba that they were tested on.
+That would double the time that a build takes.
 """
 
 from types import SimpleNamespace
 from typing import Any
 
-import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-TESTED_RELEASES = (0, 61), (0, 68)
 
 
 class _SourceOnly(JITCodeLibrary):
@@ -36,6 +32,5 @@ class _SourceOnly(JITCodeLibrary):
 
 class InnerCompiler(Compiler):
     def define_pipelines(self) -> Any:
-        if TESTED_RELEASES[0] <= numba.version_info.short <= TESTED_RELEASES[1]:
-            self.state.library = _SourceOnly(self.state.targetctx.codegen(), "inner")
+        self.state.library = _SourceOnly(self.state.targetctx.codegen(), "inner")
         return super().define_pipelines()
