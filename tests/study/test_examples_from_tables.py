@@ -17,6 +17,10 @@ BASE = {"x": np.random.default_rng(0).normal(size=N), "y": ["a"] * 30 + ["b"] * 
         ("sample", np.arange(N) + np.arange(N) // 9, "row id"),
         ("PatientID", np.arange(N) ** 2, "row id"),
         ("code", [f"r{i}" for i in range(N)], "row id"),
+        ("ticket", [f"{'PC ' * (i % 4 == 0)}{i**3}" for i in range(N)], "code"),
+        ("message", [f"call me at {i % 50} today" for i in range(N)], "free text"),
+        ("at", [f"{8 + i % 9}:{i:02}" for i in range(N)], "times"),
+        ("Unnamed: 0", np.arange(N) % 25, "row id"),
         ("site", ["Oslo"] * N, "constant"),
         ("blank", [""] * N, "empty"),
         ("seen", [f"{1 + i % 9}/1/2024" for i in range(N)], "dates"),
@@ -49,13 +53,13 @@ def test_measurements_ticks_and_units_are_kept(examples_of):
 
 
 def test_a_stray_word_stops_the_run_unless_the_column_is_categorical(examples_of):
-    columns = BASE | {"doors": ["2", "4", "5+"] * 20}
-    with pytest.raises(ValueError, match=r"row 3, column 'doors': '5\+'.*--categorical"):
+    columns = BASE | {"doors": ["2", "4", "more"] * 20}
+    with pytest.raises(ValueError, match=r"row 3, column 'doors': 'more'.*--categorical"):
         examples_of(columns)
     assert examples_of(columns, categorical=["doors"]).schema.texts[0].categories == [
         "2",
         "4",
-        "5+",
+        "more",
     ]
 
 
@@ -126,3 +130,23 @@ def test_amounts_keep_their_values_and_lines_in_training_and_in_a_test(examples_
         some = examples.take(np.array([0, 5]))
         assert (some.y.tolist(), some.lines.tolist()) == ([0.25, 1.5], [2, 7])
         assert (some.labels, some.positive) == ([], None)
+
+
+def test_a_bound_is_its_value_but_bands_are_categories(examples_of):
+    columns = BASE | {
+        "level": ["<0.05", "<0.05", "< 0.05", "1.5", "2", "≥100", "7", "3+", "8", "9"] * 6,
+        "band": ["<30", "30-40", ">40"] * 20,
+    }
+    training = examples_of(columns)
+    assert [column.name for column in training.schema.texts] == ["band"]
+    for examples in (
+        training,
+        held_out_examples(table_from_frame(pd.DataFrame(columns)), training),
+    ):
+        assert examples.X[:8, 1].tolist() == [0.05, 0.05, 0.05, 1.5, 2, 100, 7, 3]
+        assert any("took the bound as the value in 30 rows" in note for note in examples.notes)
+
+
+def test_a_number_that_may_mean_missing_is_pointed_out(examples_of):
+    notes = examples_of(BASE | {"pulse": [-999, *np.arange(1, N) % 7 + 60.5]}).notes
+    assert any("--missing=-999" in note for note in notes)

@@ -97,7 +97,7 @@ def test_a_word_for_missing_can_be_added(coded):
         ("t.csv", CLEAN.replace(",b", ',"b'), "line 3: a quotation mark"),
         ("t.csv", CLEAN.replace("kind", "town"), "2 columns named 'town'"),
         ("t.csv", CLEAN.replace("town", "towns"), "no column 'town'. Did you mean 'towns'"),
-        ("t.csv", "1,2,a\n3,4,b\n", "add a row of column names"),
+        ("t.csv", "1,2,a\n3,4,b\n", "no header.*--no-header"),
         ("t.csv", "body_mass,town\n", "no rows"),
         ("t.csv", "", "is empty"),
         ("t.csv", bytes(range(256)), "not text"),

@@ -29,6 +29,16 @@ class Reading:
     missing: Annotated[
         Texts, _reading("--missing", "WORD", "Another word for a missing value. Repeatable.")
     ] = None
+    encoding: Annotated[
+        Text, _reading("--encoding", "NAME", "The encoding of a text file, such as cp1251.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        _reading("--header/--no-header", "", "Without a header, columns are named 1, 2, 3..."),
+    ] = None
+    transpose: Annotated[
+        bool, _reading("--transpose", "", "Each case is a column, and each variable a row.")
+    ] = False
     ignore: Annotated[Texts, _reading("--ignore", "COLUMNS", "Columns to leave out.")] = None
 
 
@@ -51,7 +61,7 @@ class Columns:
         Texts, _columns("--class-order", "LABELS", "The classes in order, for the ordinal code.")
     ] = None
     group: Annotated[
-        Text, _columns("--group", "COLUMN", "Keep rows with the same value in one fold.")
+        Text, _columns("--group", "COLUMN", "Keep rows with the same value in one fold; or none.")
     ] = None
     group_truth: Annotated[
         Text, _columns("--group-truth", "COLUMN", "Each group's true label, for --group-rule.")

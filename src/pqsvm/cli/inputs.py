@@ -28,7 +28,10 @@ def open_table(file: Path, expected: Sequence[str], reading: Reading) -> Table:
             _MARKS.get(reading.decimal)
             or _MARKS[choice("--decimal", reading.decimal, ("point", "comma"))]
         )
-    options = ReadOptions(reading.sheet, decimal, tuple(reading.missing or ()))
+    missing = tuple(reading.missing or ())
+    options = ReadOptions(
+        reading.sheet, decimal, missing, reading.encoding, reading.header, reading.transpose
+    )
     return read_table(locate(file), expected, options)
 
 

@@ -1,76 +1,93 @@
-"""Deciding what each column of a table is: a number, a category, a subject, or of no use."""
+"""Deciding what each column of a table is: a number, a category, or of no use."""
 
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.tables import limits
-from pqsvm.tables.numeric import read_with_unit
-from pqsvm.tables.schema import NumberColumn, TextColumn, checked_values
+from pqsvm.tables.numeric import Numbers, read_with_unit
+from pqsvm.tables.schema import NumberColumn, TextColumn, checked_values, describe_bounds
 from pqsvm.tables.table import Table
-from pqsvm.tables.text import category_codes, find_categories, listed, quoted
+from pqsvm.tables.text import category_codes, counted, find_categories, listed, quoted
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])id$|^id[\W_]|^(index|row|no|nr|#|unnamed: 0|column 1|__index_level_\d+__)\.?$)"
-    r"|[a-z]I[Dd]$"
-)
-_SUBJECT_NAME = re.compile(
+ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_]|^(row|no|nr|#)\.?$)|[a-z]I[Dd]$")
+SUBJECT_NAME = re.compile(
     r"(subject|subj|patient|participant|person|animal|donor)[\W_]*(id|no|nr|number|code|name)?\W*",
     re.IGNORECASE,
 )
+# What pandas, Dask and R call a frame's index, and our own name for a first column without one.
+_INDEX_NAME = re.compile(
+    r"index|level_0|unnamed: 0(\.\d+)*|column 1|row\.?names|\.\.\.1|__\w*index\w*__", re.IGNORECASE
+)
 _DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[ -][a-z]{3,9}\.?[ -]\d{2,4}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ t]\d\d?:.*)?",
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[ -]?[a-z]{3,9}\.?[ -]?\d{2,4}"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ t:]\d\d?:.*)?",
     re.IGNORECASE,
 )
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)([\W_]|$)", re.IGNORECASE)
+# A capital and later a digit, as in the ticket "PC 17599" or the diagnosis "V45".
+_CODE = re.compile(r"[A-Z].*\d.*")
+_SENTINELS = (-9999, -999, -99, 999, 9999, 99999)
 # Spreadsheets count days from 1900, and this one is in 1927.
 _FIRST_SERIAL_DATE = 10_000
 _FEWEST_IDS = 10
 
 
+class Column(NamedTuple):
+    """A column's numbers, with NaN for none; or its categories' codes, with -1 for none."""
+
+    kind: NumberColumn | TextColumn
+    values: np.ndarray
+    n_distinct: int
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.values >= 0 if isinstance(self.kind, TextColumn) else ~np.isnan(self.values)
+
+
 @dataclass
 class Survey:
-    """The features found in a table, with their coded values, and the columns left out."""
+    """The columns that were read, why some are no features, and notes on each one's cells."""
 
-    numbers: list[tuple[NumberColumn, np.ndarray]] = field(default_factory=list)
-    texts: list[tuple[TextColumn, np.ndarray]] = field(default_factory=list)
+    columns: dict[str, Column] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
-    subjects: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+    def features(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns.items() if name not in self.left_out}
 
 
 def survey_columns(
-    table: Table, names: list[str], y: np.ndarray, categorical: set[str], used: set[str]
+    table: Table,
+    names: list[str],
+    categorical: Collection[str] = (),
+    used: Collection[str] = (),
+    ignored: Collection[str] = (),
 ) -> Survey:
     """Sort `names` into features and the rest. `categorical` and `used` ones are never ids."""
     survey = Survey()
     for name in names:
+        notes = survey.notes[name] = []
         chosen = name in categorical or name in used
-        column, values = (
-            read_categories(table, name, survey.notes)
-            if name in categorical
-            else _read(table, name, survey)
-        )
-        present = values >= 0 if isinstance(column, TextColumn) else ~np.isnan(values)
-        n_distinct = len(np.unique(values[present]))
+        unwanted = "--ignore" if name in ignored else "" if chosen else table.no_features.get(name)
+        if unwanted:
+            survey.left_out[name] = unwanted
+            # It may still show who the subjects are, but its cells must not stop the run.
+            with suppress(ValueError):
+                survey.columns[name] = _read(table, name, False, notes)
+            continue
+        column = survey.columns[name] = _read(table, name, name in categorical, notes)
         # A box that is ticked or left empty has one value, and still tells rows apart.
-        ticked = n_distinct == 1 and not present.all()
-        if ticked and isinstance(column, NumberColumn):
-            column, values = read_categories(table, name, survey.notes)
-        if n_distinct <= 1 and not ticked:
-            survey.left_out[name] = "constant" if n_distinct else "empty"
-        elif not chosen and (reason := _why_no_feature(column, values[present], y[present])):
+        if column.n_distinct == 1 and not column.present.all():
+            survey.columns[name] = _read(table, name, True, [])
+        elif column.n_distinct <= 1:
+            survey.left_out[name] = "constant" if column.n_distinct else "empty"
+        elif not chosen and (reason := _why_no_feature(column)):
             survey.left_out[name] = reason
-            if reason == "subject id":
-                survey.subjects.append(name)
-        elif isinstance(column, NumberColumn):
-            survey.numbers.append((column, values))
-        else:
-            advice = "Leave it out with --ignore."
-            limits.check(n_distinct, limits.CATEGORIES, f"categories in {quoted(name)}", advice)
-            survey.texts.append((column, values))
     return survey
 
 
@@ -84,43 +101,78 @@ def read_categories(table: Table, name: str, notes: list[str]) -> tuple[TextColu
     return TextColumn(name, categories), category_codes(texts, categories)
 
 
-def _read(table: Table, name: str, survey: Survey) -> tuple[NumberColumn | TextColumn, np.ndarray]:
-    numbers, unit = read_with_unit(table, name)
-    mostly_words = numbers.words.sum() > (~np.isnan(numbers.values)).sum()
-    if mostly_words or (numbers.words.any() and _named_as_id(name)):
-        return read_categories(table, name, survey.notes)
-    advice = "Correct it, or use --missing WORD, --categorical COLUMN or --ignore COLUMN."
-    return NumberColumn(name, unit), checked_values(table, name, numbers, advice)
+def _read(table: Table, name: str, categorical: bool, notes: list[str]) -> Column:
+    if not categorical and name not in table.categorical:
+        numbers, unit = read_with_unit(table, name)
+        if _holds_numbers(table, name, numbers):
+            advice = "Correct it, or use --missing WORD, --categorical COLUMN or --ignore COLUMN."
+            values = checked_values(table, name, numbers, advice)
+            distinct = np.unique(values[~np.isnan(values)])
+            notes += describe_bounds(table, name, numbers) + _sentinels(name, values, distinct)
+            return Column(NumberColumn(name, unit), values, len(distinct))
+    kind, codes = read_categories(table, name, notes)
+    return Column(kind, codes, len(kind.categories))
 
 
-def _named_as_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _SUBJECT_NAME.fullmatch(name))
+def _holds_numbers(table: Table, name: str, numbers: Numbers) -> bool:
+    """Whether a column is one of numbers, in which any word is a mistake."""
+    values, words, bounds = numbers
+    if not words.any() and not bounds.any():
+        return True
+    exact = ~np.isnan(values) & ~bounds
+    if not words.any() and len(np.unique(values[exact])) > len(np.unique(values[bounds])):
+        return True
+    # Bounds among few exact numbers name bands, as in "<30", "30-40" and ">40".
+    if words.sum() + bounds.sum() > exact.sum():
+        return False
+    if words.any() and (ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name)):
+        return False
+    texts = table.texts(name)
+    codes = [texts[row] for row in np.flatnonzero(words) if _CODE.fullmatch(texts[row])]
+    # One or two such cells are more likely slips of the hand.
+    return len(set(codes)) < 3 or 2 * len(codes) < words.sum()
 
 
-def _why_no_feature(column: NumberColumn | TextColumn, values: np.ndarray, y: np.ndarray) -> str:
-    """Return why a column, given by its present values, would mislead a model; or ""."""
-    is_text = isinstance(column, TextColumn)
-    if isinstance(column, TextColumn) and all(map(_DATE.fullmatch, column.categories)):
+def _sentinels(name: str, values: np.ndarray, distinct: np.ndarray) -> list[str]:
+    """Return a note on a value such as -999 that lies further from the rest than they spread."""
+    if len(distinct) < 3:
+        return []
+    for end, rest in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        if end in _SENTINELS and np.abs(rest - end).min() > np.ptp(rest):
+            return [
+                f"Column {quoted(name)} has {end:g} in {counted(int((values == end).sum()), 'row')}"
+                f", far from its other values. If it means no value, give --missing={end:g}."
+            ]
+    return []
+
+
+def _why_no_feature(column: Column) -> str:
+    """Return why a column would mislead a model, or ""."""
+    name, values = column.kind.name, column.values[column.present]
+    named = ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name) or _INDEX_NAME.fullmatch(name)
+    all_differ = column.n_distinct == len(values)
+    many = column.n_distinct >= _FEWEST_IDS
+    if isinstance(column.kind, TextColumn):
+        texts = column.kind.categories
+        if all(map(_DATE.fullmatch, texts)):
+            return "dates"
+        if not (many and 2 * len(texts) > len(values)):
+            return "row id" if named and all_differ else ""
+        if all(map(_TIME.fullmatch, texts)):
+            return "times"
+        if sum(text.count(" ") for text in texts) >= 2 * len(texts):
+            return "free text"
+        numbered = any(text.isdigit() for text in texts)
+        return "row id" if named or (all_differ and not numbered) else "code"
+    if _DATE_NAME.search(name) and (values > _FIRST_SERIAL_DATE).all():
         return "dates"
-    if not is_text and _DATE_NAME.search(column.name) and (values > _FIRST_SERIAL_DATE).all():
-        return "dates"
-    if not is_text and (values != np.round(values)).any():
+    if (values != np.round(values)).any():
         return ""
-    distinct, codes = np.unique(values, return_inverse=True)
-    named = _named_as_id(column.name)
-    if len(distinct) == len(values):
-        counts_rows = (
-            2 * (np.abs(np.diff(values)) == 1).sum() > len(values)
-            or np.ptp(values) == len(values) - 1
+    in_steps = 2 * (np.abs(np.diff(values)) == 1).sum() > len(values)
+    if all_differ:
+        return (
+            "row id" if named or (many and (in_steps or np.ptp(values) == len(values) - 1)) else ""
         )
-        enough = len(values) >= _FEWEST_IDS
-        return "row id" if named or (enough and (is_text or counts_rows)) else ""
-    if len(distinct) < _FEWEST_IDS or not (is_text or named):
-        return ""
-    # Many values, each with one label only: a model would look the label up.
-    one_label_each = len(np.unique(codes * (y.max() + 1) + y)) == len(distinct)
-    gives_label = one_label_each and len(distinct) >= 3 * len(np.unique(y))
-    mostly_distinct = 2 * len(distinct) > len(values)
-    if _SUBJECT_NAME.fullmatch(column.name) or gives_label or (named and mostly_distinct):
-        return "subject id"
-    return "free text" if mostly_distinct else ""
+    # The index of frames that were joined starts again with each of them.
+    restarts = _INDEX_NAME.fullmatch(name) and (in_steps or 2 * column.n_distinct > len(values))
+    return "row id" if many and restarts else ""

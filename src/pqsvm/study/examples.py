@@ -6,13 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqsvm.study.columns import Survey, read_categories, survey_columns
+from pqsvm.study.columns import Column, Survey, read_categories, survey_columns
+from pqsvm.study.groups import read_group_truth, read_groups, with_loners
 from pqsvm.study.labels import FEW_VALUES, check_classes, find_label, holds_amounts, order_classes
+from pqsvm.study.subjects import NEAR_COPIES, Subjects, Tie, find_subjects, leave_out_ids
 from pqsvm.tables import limits
 from pqsvm.tables.numeric import read_with_unit
-from pqsvm.tables.schema import Schema, checked_values
+from pqsvm.tables.schema import NumberColumn, Schema, TextColumn, checked_values, describe_bounds
 from pqsvm.tables.table import Table
-from pqsvm.tables.text import category_codes, counted, listed, quoted
+from pqsvm.tables.text import at_most, category_codes, counted, listed, quoted
+
+# Enough to show every column of a clinical table, and not a screenful of genes.
+_MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Examples:
     group_names: Sequence[str] = ()
     group_truth: np.ndarray | None = None
     possible_groups: PossibleGroups | None = None
+    tie: Tie | None = None  # how the groups were found, if the user named none
 
     def __len__(self) -> int:
         return len(self.y)
@@ -82,50 +88,77 @@ class Examples:
 def training_examples(table: Table, roles: Roles) -> Examples:
     """Find the classes, the features and the groups of a table."""
     target = table.find(roles.target)
-    group, truth = (name and table.find(name) for name in (roles.group, roles.group_truth))
+    group, truth = _group_columns(table, roles)
     if group == target:
         raise ValueError("--group and --target name the same column.")
     notes = [table.describe()]
     table, labels, y = _training_target(table, target, roles, notes)
-
-    ignored = dict.fromkeys(map(table.find, roles.ignore), "--ignore")
-    names = [
-        name for name in table.columns if name not in {target, group, truth} and name not in ignored
-    ]
-    categorical, used = (set(map(table.find, given)) for given in (roles.categorical, roles.use))
-    survey = survey_columns(table, names, np.unique(y, return_inverse=True)[1], categorical, used)
-    notes += survey.notes
-    if left_out := [f"{name} ({why})" for name, why in (ignored | survey.left_out).items()]:
-        notes.append(f"Columns left out: {listed(left_out, 12)}.")
-    if not group and survey.subjects:
-        group = min(survey.subjects, key=lambda name: len(set(table.texts(name))))
-        notes.append(
-            f"Rows that share a value of {quoted(group)} stay in one fold, as with --group. "
-            "If it names no subject, give it to --use or --ignore."
-        )
+    names = [name for name in table.columns if name not in {target, group, truth}]
+    categorical, used, ignored = (
+        set(map(table.find, given)) for given in (roles.categorical, roles.use, roles.ignore)
+    )
+    survey = survey_columns(table, names, categorical, used, ignored)
+    chosen = categorical | used | ignored
+    subjects, reasons = None, list[str]()
+    if roles.group:
+        leave_out_ids(survey, y, len(labels), chosen)
+    else:
+        subjects = find_subjects(survey, y, len(labels), chosen, reasons)
     schema, X = _features(table, survey, notes)
-    notes.append(_describe_target(target, labels, y))
+    notes += [_describe_target(target, labels, y), *reasons]
     task = "classify" if labels else "regress"
     roles = replace(roles, target=target, group=group, group_truth=truth, task=task)
     positive = _positive(roles, labels)
     examples = Examples(X, y, labels, positive, schema, roles, table.source, notes, table.lines)
-    return _with_groups(examples, table)
+    return _with_groups(examples, table, subjects)
 
 
 def held_out_examples(table: Table, training: Examples) -> Examples:
     """Read a test table by the training table's columns. New classes follow the known ones."""
-    return validation_examples(table, training.schema, training.labels, training.roles)
+    roles, tie = training.roles, training.tie
+    if tie and not (tie.column and table.has(tie.column)):
+        roles, tie = replace(roles, group=None), None
+    test, table = _by_schema(table, training.schema, training.labels, roles)
+    return _with_groups(replace(test, tie=tie), table, None)
 
 
 def validation_examples(
     table: Table, schema: Schema, labels: Sequence[str], roles: Roles
 ) -> Examples:
     """Read a labelled table by a model's columns and `labels`, which are none for regression."""
+    group, truth = _group_columns(table, roles)
+    test, table = _by_schema(table, schema, labels, replace(roles, group=group, group_truth=truth))
+    subjects = None
+    if not roles.group and table.sparse is None:
+        features = list(map(table.find, schema.names))
+        taken = {*features, table.find(roles.target), truth}
+        others = [name for name in table.columns if name not in taken]
+        survey = survey_columns(table, others, ignored=others)
+        for name, values in zip(features, test.X.T, strict=True):
+            # Given no different values, a column of the model is never taken for an id.
+            survey.columns[name] = Column(NumberColumn(name), values, 0)
+        reasons: list[str] = []
+        chosen = {*features, *map(table.find, [*roles.ignore, *roles.use])}
+        subjects = find_subjects(survey, test.y, len(test.labels), chosen, reasons)
+        # Nothing is trained here, so that subjects only widen the intervals.
+        subjects = subjects if subjects and subjects.certain else None
+        if subjects:
+            test.notes.append(
+                "Some rows seem to come from one subject, and the intervals allow for it. "
+                "--group none undoes this."
+            )
+    return _with_groups(test, table, subjects)
+
+
+def _by_schema(
+    table: Table, schema: Schema, labels: Sequence[str], roles: Roles
+) -> tuple[Examples, Table]:
+    """Return the examples without their groups, and the rows of the table that they are."""
     target = table.find(roles.target)
     notes = [table.describe()]
     positive = _positive(roles, labels)
     if labels:
-        table, found, y = _classes(table, target, notes)
+        table, found, y = _classes(table.matching(target, labels), target, notes)
         labels = [*labels, *_new_labels(table, target, found, labels, notes)]
         y = category_codes(found, labels)[y]
     else:
@@ -133,7 +166,14 @@ def validation_examples(
     X, gaps = schema.encode(table)
     notes += gaps
     test = Examples(X, y, list(labels), positive, schema, roles, table.source, notes, table.lines)
-    return _with_groups(test, table)
+    return test, table
+
+
+def _group_columns(table: Table, roles: Roles) -> tuple[str | None, str | None]:
+    """Return the columns of --group and --group-truth."""
+    no_groups = roles.group == "none" and not table.has("none")
+    group = table.find(roles.group) if roles.group and not no_groups else None
+    return group, roles.group_truth and table.find(roles.group_truth)
 
 
 def _training_target(
@@ -172,7 +212,9 @@ def _classes(table: Table, target: str, notes: list[str]) -> tuple[Table, list[s
 
 def _amounts(table: Table, target: str, notes: list[str]) -> tuple[Table, np.ndarray]:
     advice = "Correct it, or use --missing WORD or --task classify."
-    y = checked_values(table, target, read_with_unit(table, target)[0], advice)
+    numbers = read_with_unit(table, target)[0]
+    y = checked_values(table, target, numbers, advice)
+    notes += describe_bounds(table, target, numbers)
     return _labelled_rows(table, target, ~np.isnan(y), notes), y[~np.isnan(y)]
 
 
@@ -214,64 +256,62 @@ def _describe_target(target: str, labels: list[str], y: np.ndarray) -> str:
 
 
 def _features(table: Table, survey: Survey, notes: list[str]) -> tuple[Schema, Any]:
+    """Return the schema and the coded matrix, and note the columns used and left out."""
     if table.sparse is not None:
         notes.append(f"Features: sparse, with indices up to {table.sparse.shape[1] - 1:,}.")
         return Schema(sparse_width=table.sparse.shape[1]), table.sparse
-    schema = Schema([pair[0] for pair in survey.numbers], [pair[0] for pair in survey.texts])
-    if not schema.names:
-        reasons = listed([f"{name} ({why})" for name, why in survey.left_out.items()])
+    features = survey.features()
+    left_out = listed([f"{name} ({why})" for name, why in survey.left_out.items()], _MOST_LISTED)
+    if not features:
         raise ValueError(
-            f"{table.source} has no column to learn from. Left out: {reasons or '-'}. "
-            "--use COLUMN keeps one that looks like an id."
+            f"{table.source} has no column to learn from. Left out: {left_out or '-'}. "
+            "--categorical COLUMN keeps one as categories."
         )
-    width = len(schema.numbers) + sum(len(column.categories) for column in schema.texts)
+    numbers = [kind for kind, *_ in features.values() if isinstance(kind, NumberColumn)]
+    texts = [kind for kind, *_ in features.values() if isinstance(kind, TextColumn)]
+    for text in texts:
+        what, advice = f"categories in {quoted(text.name)}", "Leave it out with --ignore."
+        limits.check(len(text.categories), limits.CATEGORIES, what, advice)
+    width = len(numbers) + sum(len(text.categories) for text in texts)
     advice = "Each category takes a column; leave some text columns out with --ignore."
     limits.check(len(table) * width, limits.CELLS, "cells once text is encoded", advice)
-    X = np.column_stack([pair[1] for pair in [*survey.numbers, *survey.texts]]).astype(float)
-    features = f"Features: {counted(len(schema.numbers), 'number column')}"
-    if schema.texts:
-        names = listed([column.name for column in schema.texts], 5)
-        features += f" and {counted(len(schema.texts), 'text column')} ({names})"
-    notes += [features + ".", *schema.describe_gaps(X)]
+    schema = Schema(numbers, texts)
+    X = np.column_stack([features[name].values for name in schema.names]).astype(float, copy=False)
+
+    notes += at_most([note for name in features for note in survey.notes[name]])
+    if left_out:
+        notes.append(f"Columns left out: {left_out}.")
+    used = [
+        f"{counted(len(kinds), noun)} ({listed([kind.name for kind in kinds], _MOST_LISTED)})"
+        for kinds, noun in ((numbers, "number column"), (texts, "text column"))
+        if kinds
+    ]
+    notes += [f"Features: {' and '.join(used)}.", *schema.describe_gaps(X)]
     return schema, X
 
 
-def _with_groups(examples: Examples, table: Table) -> Examples:
-    roles = examples.roles
+def _with_groups(examples: Examples, table: Table, subjects: Subjects | None) -> Examples:
+    """Add the groups that the roles name, or else the `subjects` that were found."""
+    roles, tie = examples.roles, examples.tie
+    if subjects:
+        tie = subjects.tie
+        name = tie.column or NEAR_COPIES
+        if not subjects.certain:
+            possible = PossibleGroups(name, with_loners(subjects.groups))
+            return replace(examples, possible_groups=possible)
+        roles = replace(roles, group=name)
     if not roles.group:
         return examples
-    name = table.find(roles.group)
-    column, groups = read_categories(table, name, examples.notes)
-    # A row that names no group is a group of its own.
-    alone = groups < 0
-    if alone.mean() > 0.1:
-        # Perhaps a name was written only on its first row, and the others would leak.
-        raise ValueError(
-            f"{table.place(int(alone.argmax()), name)}: {counted(int(alone.sum()), 'row')} name "
-            "no group. Fill in each row's group, or leave the column out with --ignore."
-        )
-    groups[alone] = len(column.categories) + np.arange(alone.sum())
-    rest = f", and {counted(int(alone.sum()), 'row')} in none" if alone.any() else ""
-    examples.notes.append(f"Groups in {quoted(name)}: {len(column.categories):,}{rest}.")
+    names: Sequence[str] = ()
+    if subjects and not subjects.tie.column:
+        groups = subjects.groups
+        examples.notes.append(f"Groups of {NEAR_COPIES}: {groups.max() + 1:,}.")
+    else:
+        stem = tie.stem if tie else None
+        groups, names = read_groups(table, table.find(roles.group), stem, examples.notes)
     truth = None
     if roles.group_truth:
-        truth = _group_truth(table, table.find(roles.group_truth), groups, examples.labels)
-    return replace(examples, groups=groups, group_names=column.categories, group_truth=truth)
-
-
-def _group_truth(table: Table, name: str, groups: np.ndarray, labels: list[str]) -> np.ndarray:
-    """Return each row's group's label, which need only be written on one of the group's rows."""
-    texts = table.texts(name)
-    codes = category_codes(texts, labels)
-    of_group = np.full(groups.max() + 1, -1)
-    np.maximum.at(of_group, groups, codes)
-    truth = of_group[groups]
-    for wrong, cause in (
-        (codes == -2, f"is not one of the classes ({listed(labels)})"),
-        (truth < 0, "leaves the row's group without a label"),
-        ((codes >= 0) & (codes != truth), "differs from another row of the same group"),
-    ):
-        if wrong.any():
-            row = int(wrong.argmax())
-            raise ValueError(f"{table.place(row, name)}: {quoted(texts[row])} {cause}.")
-    return truth
+        truth = read_group_truth(table, table.find(roles.group_truth), groups, examples.labels)
+    return replace(
+        examples, roles=roles, tie=tie, groups=groups, group_names=names, group_truth=truth
+    )

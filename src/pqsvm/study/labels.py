@@ -23,7 +23,7 @@ FEW_VALUES = 10
 def holds_amounts(table: Table, name: str, numbers: Numbers) -> bool:
     """Whether a target measures something, and does not merely number its classes."""
     values, counts = np.unique(numbers.values[~np.isnan(numbers.values)], return_counts=True)
-    if len(values) <= FEW_VALUES or numbers.words.sum() > counts.sum():
+    if len(values) <= FEW_VALUES or numbers.words.sum() > counts.sum() or name in table.categorical:
         return False
     mostly_rare = 2 * (counts < 5).sum() > len(values)
     if mostly_rare or (values != np.round(values)).any():

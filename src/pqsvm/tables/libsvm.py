@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from pqsvm.tables import limits
@@ -28,11 +29,28 @@ def read_libsvm(data: bytes, source: str) -> Table:
             "index:value pairs with rising indices and finite values."
         ) from error
     limits.check(features.shape[1] - 1, limits.SPARSE_COLUMNS, f"columns in {source}")
+    if _is_kernel_matrix(features):
+        raise ValueError(
+            f"{source} is in LIBSVM's precomputed kernel form, where 0:N numbers the rows. "
+            'Give the features themselves, or use SVC(kernel="precomputed") in Python.'
+        )
     labels = np.array([re.split(rb"\s", line, maxsplit=1)[0].decode() for line in lines], TEXT)
     return Table(source, {LABEL: labels}, np.array(numbers), "line", "LIBSVM", sparse=features)
 
 
-def _parse(lines: list[bytes]) -> np.ndarray:
+def _is_kernel_matrix(features: sparse.csr_matrix) -> bool:
+    """Whether index 0 holds serial numbers: of these rows, or of some rows of a larger matrix."""
+    n_rows, width = features.shape
+    serials = np.unique(features[:, 0].toarray())
+    if (
+        len(serials) < max(n_rows, 3)
+        or not np.isin(serials, np.arange(1, max(n_rows + 1, width))).all()
+    ):
+        return False
+    return serials[-1] == n_rows or (n_rows >= 10 and features.nnz == n_rows * width)
+
+
+def _parse(lines: list[bytes]) -> sparse.csr_matrix:
     features, _ = load_svmlight_file(io.BytesIO(b"\n".join(lines)), zero_based=True)
     if not np.isfinite(features.data).all():
         raise ValueError("a value is not finite")

@@ -23,53 +23,95 @@ _DIGITS_ONLY = {
     ".": str.maketrans("", "", ", '’"),
     ",": str.maketrans(",", ".", ". '’"),
 }
+_BOUND = re.compile(r"^(?:[<>]=?|[≤≥]) ?|(?<=\d) ?\+$")
 _WITH_UNIT = re.compile(r"[+-]?([$€£¥]?) ?[+-]?[\d.,'’ ]*\d ?([^\d\s.,+-][^\d\s]{0,7})?")
 
 
 class Numbers(NamedTuple):
-    """A column's values, NaN where a cell is missing or is one of the `words`."""
+    """A column's values, NaN where a cell is missing or is one of the `words`.
+
+    At the `bounds`, a cell such as "<0.05" or "3+" has given its bound as its value.
+    """
 
     values: np.ndarray
     words: np.ndarray
+    bounds: np.ndarray
 
 
 def read_numbers(table: Table, name: str, unit: str = "") -> Numbers:
     """Read a column whose numbers may each carry `unit`."""
-    cells = table.columns[name]
-    if not table.options.missing and _is_plain(table, cells):
+    cells, nowhere = table.columns[name], np.zeros(len(table), dtype=bool)
+    if not table.options.missing and _is_plain(table, name):
         with suppress(ValueError):
-            return Numbers(cells.astype(float), np.zeros(len(cells), dtype=bool))
-    spellings, codes = _spellings(table, name, unit)
-    values = {mark: _values(spellings, mark) for mark in _marks_to_try(table, spellings)}
+            return Numbers(cells.astype(float), nowhere, nowhere)
+    if cells.dtype != TEXT:
+        values = [float(text or "nan") for text in table.texts(name)]
+        return Numbers(np.array(values), nowhere, nowhere)
+    if name not in table.typed:
+        return _parsed(table, name, table.texts(name), unit)
+    # What the file types as a number is never parsed again, whatever the text cells' decimal mark.
+    texts = np.array(table.texts(name), dtype=TEXT)
+    typed = table.typed[name] & (texts != "")
+    numbers = _parsed(table, name, np.where(typed, "", texts).tolist(), unit)
+    values = np.strings.rstrip(texts[typed], "%").astype(float)
+    if (as_percent := np.strings.endswith(texts[typed], "%")).any():
+        # The file holds 0.62 for a cell that it shows as 62%.
+        if unit == "%":
+            values[~as_percent] *= 100
+        else:
+            values[as_percent] /= 100
+    numbers.values[typed] = values
+    return numbers
+
+
+def read_with_unit(table: Table, name: str) -> tuple[Numbers, str]:
+    """Read a column as numbers, and return the unit that they carry too."""
+    numbers = read_numbers(table, name)
+    if (numbers.words.any() or has_percent_sign(table, name)) and (
+        unit := _shared_unit(table, name)
+    ):
+        return read_numbers(table, name, unit), unit
+    return numbers, ""
+
+
+def has_percent_sign(table: Table, name: str) -> bool:
+    """Whether any cell of a column is written or shown as a percentage."""
+    cells = table.columns[name]
+    return cells.dtype == TEXT and bool(np.strings.endswith(cells, "%").any())
+
+
+def _parsed(table: Table, name: str, texts: list[str], unit: str) -> Numbers:
+    spellings, codes = _spellings(texts, unit)
+    bare = [
+        _BOUND.sub("", text) if text[:1] in "<>≤≥" or text[-1] == "+" else text
+        for text in spellings
+    ]
+    values = {mark: _values(bare, mark) for mark in _marks_to_try(table, bare)}
     most = max(np.isfinite(column).sum() for column in values.values())
     marks = [mark for mark, column in values.items() if np.isfinite(column).sum() == most]
     if len(marks) == 2:
         differ = np.abs(values["."] - values[","]) > 0
         if differ.any():
             marks = [_settle_mark(table, name, int(differ[codes].argmax()))]
-    present = np.array([text.casefold() not in _NO_NUMBER for text in spellings], dtype=bool)
-    return Numbers(values[marks[0]][codes], (np.isnan(values[marks[0]]) & present)[codes])
-
-
-def read_with_unit(table: Table, name: str) -> tuple[Numbers, str]:
-    """Read a column as numbers, and return the unit that they carry too."""
-    numbers = read_numbers(table, name)
-    if numbers.words.any() and (unit := _shared_unit(table, name)):
-        return read_numbers(table, name, unit), unit
-    return numbers, ""
+    found = values[marks[0]]
+    words = np.isnan(found) & np.array([text.casefold() not in _NO_NUMBER for text in spellings])
+    bounds = ~np.isnan(found) & np.array([a != b for a, b in zip(bare, spellings, strict=True)])
+    return Numbers(found[codes], words[codes], bounds[codes])
 
 
 def _shared_unit(table: Table, name: str) -> str:
     """Return the unit, such as "%", "$" or "mm", that most of a column's values carry, or ""."""
-    spellings = [text for text in _spellings(table, name)[0] if text.casefold() not in _NO_NUMBER]
+    spellings = _spellings(table.texts(name))[0]
+    spellings = [_BOUND.sub("", text) for text in spellings if text.casefold() not in _NO_NUMBER]
     matches = (_WITH_UNIT.fullmatch(text) for text in spellings if len(text) < 40)
     units = [match[1] or match[2] for match in matches if match and (match[1] or match[2])]
     return units[0] if len(set(units)) == 1 and 2 * len(units) > max(len(spellings), 2) else ""
 
 
-def _is_plain(table: Table, cells: np.ndarray) -> bool:
+def _is_plain(table: Table, name: str) -> bool:
     """Whether `float`, if it accepts these cells, reads them as they were meant."""
-    if cells.dtype != TEXT:
+    cells = table.columns[name]
+    if cells.dtype != TEXT or (name in table.typed and table.typed[name].all()):
         return True
     if table.options.decimal == "," or (np.strings.find(cells, "_") >= 0).any():
         return False
@@ -78,8 +120,8 @@ def _is_plain(table: Table, cells: np.ndarray) -> bool:
     return not len(pointed) or not all(_FORMS[","].fullmatch(text) for text in pointed)
 
 
-def _spellings(table: Table, name: str, unit: str = "") -> tuple[list[str], np.ndarray]:
-    spellings, codes = factorize(table.texts(name))
+def _spellings(texts: list[str], unit: str = "") -> tuple[list[str], np.ndarray]:
+    spellings, codes = factorize(texts)
     spellings = [
         text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
         for text in spellings
@@ -109,8 +151,9 @@ def _settle_mark(table: Table, name: str, row: int) -> str:
     """Choose the mark of a column like "1,234" by the table's other columns."""
     if table.decimal_marks is None:
         table.decimal_marks = set()
-        for cells in table.columns.values():
-            for text in set(cells[:1000].tolist()) if cells.dtype == TEXT else ():
+        for other, cells in table.columns.items():
+            written = cells[~table.typed[other]] if other in table.typed else cells
+            for text in set(written[:1000].tolist()) if cells.dtype == TEXT else ():
                 marks = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
                 if len(marks) == 1:
                     table.decimal_marks.add(marks[0])

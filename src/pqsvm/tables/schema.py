@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pqsvm.tables.numeric import Numbers, read_numbers
+from pqsvm.tables.numeric import Numbers, has_percent_sign, read_numbers
 from pqsvm.tables.table import Table
-from pqsvm.tables.text import category_codes, counted, listed, quoted
+from pqsvm.tables.text import at_most, category_codes, counted, listed, quoted
 
 # The square of anything larger overflows in a variance or a kernel.
 _LARGEST = 1e150
@@ -62,9 +62,12 @@ class Schema:
         names = iter(found)
         coded, notes = [], []
         for number, name in zip(self.numbers, names, strict=False):
-            coded.append(checked_values(table, name, read_numbers(table, name, number.unit)))
+            numbers = read_numbers(table.without_labels(name), name, number.unit)
+            coded.append(checked_values(table, name, numbers))
+            notes += describe_bounds(table, name, numbers)
+            notes += _check_percentages(table, name, number.unit, numbers.values)
         for text, name in zip(self.texts, names, strict=True):
-            cells = table.texts(name)
+            cells = table.matching(name, text.categories).texts(name)
             coded.append(category_codes(cells, text.categories))
             if len(unknown := np.flatnonzero(coded[-1] == -2)):
                 values = listed([quoted(cell) for cell in sorted({cells[i] for i in unknown})], 3)
@@ -73,13 +76,40 @@ class Schema:
                     f"{counted(len(unknown), 'row')}: {values}. They count as no category."
                 )
         matrix = np.column_stack(coded).astype(float, copy=False)
-        return matrix, notes + self.describe_gaps(matrix)
+        return matrix, at_most(notes) + self.describe_gaps(matrix)
 
     def describe_gaps(self, matrix: np.ndarray) -> list[str]:
         """Return a note on the missing numbers in a coded matrix, if there are any."""
         counts = np.isnan(matrix[:, : len(self.numbers)]).sum(axis=0)
         gaps = [f"{self.numbers[i].name} ({n:,})" for i, n in enumerate(counts) if n]
         return [f"Missing numbers, filled with training medians: {listed(gaps)}."] if gaps else []
+
+
+def describe_bounds(table: Table, name: str, numbers: Numbers) -> list[str]:
+    """Return a note on the cells such as "<0.05" in a number column, if there are any."""
+    rows = np.flatnonzero(numbers.bounds)
+    if not len(rows):
+        return []
+    cells = listed([quoted(cell) for cell in dict.fromkeys(table.columns[name][rows].tolist())], 3)
+    return [
+        f"In column {quoted(name)}, took the bound as the value in {counted(len(rows), 'row')}: "
+        f"{cells}."
+    ]
+
+
+def _check_percentages(table: Table, name: str, unit: str, values: np.ndarray) -> list[str]:
+    """Guard against 0.62 where the model learnt 62%, and the reverse."""
+    if (unit == "%") == has_percent_sign(table, name) or not np.nan_to_num(values).any():
+        return []
+    if unit != "%":
+        return [f"Column {quoted(name)} had no % signs in training, so 62% is taken as 0.62."]
+    if np.nanmax(np.abs(values)) <= 1:
+        raise ValueError(
+            f"Column {quoted(name)} held percentages in training, but in {table.source} it has no "
+            "% signs and no value above 1, so it may hold fractions. Write each value as in 62%, "
+            "in a CSV or .xlsx file."
+        )
+    return [f"Column {quoted(name)} held percentages in training, so 62 is taken as 62%."]
 
 
 def checked_values(table: Table, name: str, numbers: Numbers, advice: str = "") -> np.ndarray:

@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"}
+    | {"#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+)
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -25,6 +28,13 @@ def listed(texts: Sequence[str], most: int = 8) -> str:
     """Join the first few of `texts`, and count the rest."""
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def at_most(notes: list[str], most: int = 8) -> list[str]:
+    """Return the first few of the notes on single columns, and count the rest."""
+    if len(notes) <= most + 1:
+        return notes
+    return [*notes[:most], f"There are {len(notes) - most:,} more such notes on other columns."]
 
 
 def counted(count: int, noun: str) -> str:
