@@ -1,49 +1,53 @@
-"""The cheapest form of X that has the same machines: fewer columns, or fewer stored entries."""
+"""The cheapest form of X that has the same machines, and the best conditioned."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pqsvm.runtime.compiled import entry, read_only
+from pqsvm.runtime.compiled import entry
+from pqsvm.solvers.linear.matrix import Features, Matrix, as_matrix, stored
 
 LEAST_ENTRIES, LEAST_COLUMNS, LEAST_ROWS = 10**5, 32, 500  # of a dense X that is worth a look
-MOST_DENSITY = 0.22
+MOST_DENSITY = 0.22  # above it, indices cost more than the zeros that they skip
+SAMPLE_ROWS = 24
+HEADROOM, LEAST_HEADROOM = 1.3, 0.005  # for rows that are denser than the sample
 
 
 class Compact(NamedTuple):
-    """X stands for the `used` columns of the original, less `offset`."""
+    """X is the original less `offset`."""
 
-    X: Any
-    used: np.ndarray | slice = slice(None)
+    X: Features
+    original: Features
     offset: np.ndarray | None = None
 
 
-def compact(X: Any, may_shift: bool) -> Compact:
+def compact(X: Features, may_shift: bool) -> Compact:
     """A shift changes nothing where b is free."""
     if isinstance(X, np.ndarray):
-        return _without_common_values(X, may_shift) or Compact(X)
+        return _without_common_values(X, may_shift) or Compact(X, X)
     if X.nnz == X.shape[0] * X.shape[1]:
         # Every entry is stored, and in order.
-        return Compact(X.data.reshape(X.shape))
-    X, used = _without_empty_columns(X)
-    if not (may_shift and (offset := _offset(X)).any()):
-        return Compact(X, used)
-    return Compact(
-        type(X)((X.data - offset[X.indices], X.indices, X.indptr), X.shape), used, offset
-    )
+        return Compact(X.data.reshape(X.shape), X)
+    if not (may_shift and (offset := _far_offsets(X)).any()):
+        return Compact(X, X)
+    shifted = type(X)((X.data - offset[X.indices], X.indices, X.indptr), X.shape)
+    return Compact(shifted, X, offset.astype(np.float64))
 
 
 @entry
-def _compress(X: Any, offset: np.ndarray, values: Any, columns: Any, starts: Any) -> bool:
-    count = np.uint64(0)
-    for i in range(len(X)):
-        if count + len(offset) > len(values):
+def _compress(
+    dense: Matrix, offset: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray
+) -> bool:
+    count, d = np.uint64(0), np.uint64(len(offset))
+    for i in range(np.uint64(len(starts) - 1)):
+        if count + d > len(values):
             return False
-        for j in range(len(offset)):
-            values[count], columns[count] = X[i, j] - offset[j], j
-            count += np.uint64(X[i, j] != offset[j])
-        starts[i + 1] = count
+        for j in range(d):
+            value = stored(dense, i * d + j)
+            values[count], columns[count] = value - offset[j], j
+            count += np.uint64(value != offset[j])
+        starts[i + np.uint64(1)] = count
     return True
 
 
@@ -52,42 +56,32 @@ def _without_common_values(X: np.ndarray, may_shift: bool) -> Compact | None:
     n, d = X.shape
     if n * d < LEAST_ENTRIES or d < LEAST_COLUMNS or n < LEAST_ROWS:
         return None
-    sample = X[:: n // 24].astype(np.float64)
+    sample = X[:: n // SAMPLE_ROWS].astype(np.float64)
     offset = np.sort(sample, axis=0)[len(sample) // 2] * may_shift
     density = np.count_nonzero(sample != offset) / sample.size
-    room = int((1.3 * density + 0.005) * X.size) + d
-    if density > MOST_DENSITY or room >= 2**31:
+    room = int((HEADROOM * density + LEAST_HEADROOM) * X.size) + d
+    if density > MOST_DENSITY or room > np.iinfo(np.int32).max:
         return None
     values, columns, starts = np.empty(room), np.empty(room, np.int32), np.zeros(n + 1, np.int32)
-    if not _compress(read_only(X), offset, values, columns, starts):
+    if not _compress(as_matrix(X), offset, values, columns, starts):
         return None
     parts = values[: starts[-1]], columns[: starts[-1]], starts
-    return Compact(sparse.csr_array(parts, X.shape), offset=offset)
+    return Compact(sparse.csr_array(parts, X.shape), X, offset)
 
 
-def _without_empty_columns(X: Any) -> tuple[Any, np.ndarray | slice]:
-    """Hashed features, or a few documents of a large vocabulary, leave most columns empty."""
-    if X.nnz > 8 * X.shape[1] or X.nnz == 0:
-        return X, slice(None)
-    is_used = np.zeros(X.shape[1], bool)
-    is_used[X.indices] = True
-    used = np.flatnonzero(is_used)
-    if 4 * len(used) > 3 * X.shape[1]:
-        return X, slice(None)
-    place = is_used.cumsum(dtype=X.indices.dtype) - 1
-    return type(X)((X.data, place[X.indices], X.indptr), (X.shape[0], len(used))), used
+def _far_offsets(X: sparse.csr_array) -> np.ndarray:
+    """The first row's entries in the columns that are far from zero for their spread; else zero.
 
-
-def _offset(X: Any) -> np.ndarray:
-    """The first row's entries in the columns of a sparse X that are never zero, and else zero.
-
-    Only such a column can be far from zero for its spread, and centring it adds no entry.
+    Those are the columns whose entries are all within a factor of two of the first. Subtracting it
+    adds no entry, and is exact in X's own precision.
     """
-    offset, first = np.zeros(X.shape[1]), X.indices[: X.indptr[1]]
+    offset, first = np.zeros(X.shape[1], X.dtype), slice(X.indptr[1])
+    offset[X.indices[first]] = X.data[first]
     # A few rows are usually enough to show that there is none.
-    for n_rows in (min(32, X.shape[0]), X.shape[0]):
-        full = np.bincount(X.indices[: X.indptr[n_rows]], minlength=X.shape[1])[first] == n_rows
-        if not full.any():
+    for n_rows in (min(SAMPLE_ROWS, X.shape[0]), X.shape[0]):
+        columns, values = X.indices[: X.indptr[n_rows]], X.data[: X.indptr[n_rows]]
+        is_near = np.abs(values - offset[columns]) <= 0.5 * np.abs(offset[columns])
+        offset[np.bincount(columns[is_near], minlength=len(offset)) < n_rows] = 0.0
+        if not offset.any():
             break
-    offset[first[full]] = X.data[: X.indptr[1]][full]
     return offset

@@ -1,4 +1,8 @@
-"""One round of the Newton solver: minimise the smoothed objective, with the multipliers fixed."""
+"""One round of the Newton solver: minimise the augmented Lagrangian, with the multipliers fixed.
+
+That function is convex and has a piecewise smooth gradient, so damped semismooth Newton steps with
+a line search on its slope converge, and end at once when no row crosses a kink.
+"""
 
 from typing import NamedTuple
 
@@ -7,41 +11,41 @@ import numpy as np
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
 from pqsvm.solvers.linear.direction import System, newton_step
-from pqsvm.solvers.linear.penalty import Penalty, respond
-from pqsvm.solvers.linear.rows import Rows, aim, along, move
+from pqsvm.solvers.linear.penalty import Penalty, prox
+from pqsvm.solvers.linear.rows import Move, Rows, aim, along, move
+from pqsvm.solvers.linear.task import Iterate
 
-# Added to the Hessian, in units of one row: after a step that was cut short, and always.
-DAMPING, LEAST_DAMPING = 2e-4, 1e-13
+# The line search. An exact one would save few steps, and a first try that moves the mean score by
+# more than the width of the margin is nearly always too long.
+SLOPE_LEFT, FIRST_MOVE, MOST_TRIES, MOST_EXPANSION, LEAST_CUT = 0.05, 2.0, 30, 10.0, 0.1
+# Levenberg's rule: damp after a short step, and ease off after a long one, at once if it was exact.
+SHORT_STEP, LONG_STEP, FULL_STEP = 0.12, 0.7, 0.9
+EASING, EXACT_EASING, LEAST_DAMPING = 0.45, 1e-3, 1e-13
+KINK_DAMPING = 0.07  # with less, a step stops at the first kink of the penalty
+# In a column so small that the penalty's curvature is over 1 / this of the rows', a gradient moves
+# no score, and is discounted.
+PENALTY_SHARE = 1e-4
 
 
-class Iterate(NamedTuple):
-    """Vectors with an entry for each column, and a last one for b."""
-
-    x: np.ndarray
-    step: np.ndarray
-    force: np.ndarray  # Σ α y x
-    descent: np.ndarray
-    spread: np.ndarray  # each column's root mean square
-
-
-class Smoothing(NamedTuple):
+class Subproblem(NamedTuple):
     """The constants of one round."""
 
-    live: int
+    count: int  # of the working set
+    r: float
     log_weight: float
     sigma: float
     gain: float
-    cap: float
     row_weight: float  # the mean of s
     strictness: float  # the squared gradient that may be left, for each unit of progress
     noise: float  # the rounding in the gradient
-    brake: float  # the damping after a step that was cut short
+    short_step_damping: float
+    trust_radius: float  # on the mean move of the scores
 
 
 class Round(NamedTuple):
     steps: int
-    distance: float  # Σ s (β⁺ − β)²
-    settled: bool
+    residual: float  # the size of the multipliers' move, in units of the scores
+    is_settled: bool
     damping: float
 
 
@@ -50,7 +54,7 @@ def _line_search(
     rows: Rows,
     penalty: Penalty,
     at: Iterate,
-    now: Smoothing,
+    now: Subproblem,
     slope: float,
     first: float,
     most: float,
@@ -58,11 +62,11 @@ def _line_search(
     """Find a near zero of the slope along the step, and leave `penalty` evaluated there."""
     start = dot(penalty.gradient, at.step)
     low, low_slope, high, high_slope, t = 0.0, slope, np.inf, 0.0, min(first, most)
-    for attempt in range(30):
-        respond(penalty, now.log_weight, at.x, at.step, t)
-        rise, curvature = along(rows, now.live, now.gain, now.cap, t)
+    for tries in range(1, MOST_TRIES + 1):
+        prox(penalty, now.r, now.log_weight, at.x, at.step, t)
+        rise, curvature = along(rows, now.count, now.gain, t)
         here = slope + rise + dot(penalty.gradient, at.step) - start
-        if abs(here) <= -0.05 * slope or attempt == 29 or (here < 0.0 and t >= most):
+        if abs(here) <= -SLOPE_LEFT * slope or tries == MOST_TRIES or (here < 0.0 and t >= most):
             break
         for j in range(len(penalty.curvature)):
             curvature += penalty.curvature[j] * at.step[j] ** 2
@@ -73,31 +77,61 @@ def _line_search(
             high, high_slope = t, here
         t -= here / max(curvature, 1e-300)
         if high == np.inf:
-            t = min(t, 10.0 * low, most)
+            t = min(t, MOST_EXPANSION * low, most)
         elif not low < t < high:
             share = low_slope / (low_slope - high_slope)
-            t = low + (high - low) * (min(max(share, 0.1), 0.9) if share > 0.0 else 0.1)
+            share = min(share, 1.0 - LEAST_CUT) if share > LEAST_CUT else LEAST_CUT
+            t = low + (high - low) * share
     return t
 
 
 @inner
-def _set_diagonal(penalty: Penalty, at: Iterate, damping: float, diagonal: np.ndarray) -> None:
+def _linearise(
+    penalty: Penalty, at: Iterate, r: float, damping: float, diagonal: np.ndarray
+) -> None:
     """Fill in the descent direction and the diagonal part of the Hessian."""
-    d, unrest, level = len(penalty.gradient), 0.0, 0.0
+    d, mean_square, level = len(penalty.gradient), 0.0, 0.0
     for j in range(d):
-        at.descent[j] = at.force[j] - penalty.gradient[j]
+        at.descent[j] = at.correlation[j] - penalty.gradient[j]
         diagonal[j] = penalty.curvature[j] + damping * at.spread[j] ** 2
-    at.descent[d], diagonal[d] = at.force[d], damping
-    if 2.0 <= penalty.r < np.inf:
+    at.descent[d], diagonal[d] = at.correlation[d], damping
+    if 2.0 <= r < np.inf:
         return
-    # A weight near a kink of the penalty is stiffened, or the step would stop at the first one.
     for j in range(d):
-        unrest += (at.descent[j] / at.spread[j]) ** 2 / d
-        level = max(level, abs(penalty.copy[j]))
+        mean_square += (at.descent[j] / at.spread[j]) ** 2 / d
+        level = max(level, abs(penalty.u[j]))
     for j in range(d):
-        room = abs(penalty.copy[j]) if penalty.r < 2.0 else level - abs(penalty.copy[j])
-        push = 0.07 * np.sqrt(unrest) * at.spread[j] / max(room, 1e-200)
-        diagonal[j] += min(push, penalty.stiffness[j] - penalty.curvature[j])
+        to_kink = abs(penalty.u[j]) if r < 2.0 else level - abs(penalty.u[j])
+        extra = KINK_DAMPING * np.sqrt(mean_square) * at.spread[j] / max(to_kink, 1e-200)
+        diagonal[j] += min(extra, penalty.tau[j] - penalty.curvature[j])
+
+
+@inner
+def _next_damping(now: Subproblem, damping: float, t: float, moved: Move) -> float:
+    if t < SHORT_STEP:
+        return max(damping, now.short_step_damping)
+    if t > LONG_STEP:
+        easing = EASING if moved.crossed > 0.0 else EXACT_EASING
+        return max(damping * easing / max(t, 1.0), LEAST_DAMPING)
+    return damping
+
+
+@inner
+def _gradient_left(
+    penalty: Penalty, at: Iterate, now: Subproblem, moved: Move
+) -> tuple[float, float]:
+    """Return the mean squared gradient, and what is small enough beside the multipliers' move."""
+    d = len(penalty.gradient)
+    progress, left = moved.distance / now.sigma, at.correlation[d] ** 2
+    for j in range(d):
+        scale = at.spread[j] ** 2
+        if now.r == 2.0:
+            scale = max(scale, PENALTY_SHARE * penalty.curvature[j] / (now.gain * now.row_weight))
+        else:
+            progress += (penalty.gradient[j] - penalty.multiplier[j]) ** 2 / penalty.tau[j]
+        left += (at.correlation[j] - penalty.gradient[j]) ** 2 / scale
+    # Where the multipliers collapse, their new size sets the standard.
+    return left / (d + 1), max(now.strictness * min(progress, moved.size / now.sigma), now.noise**2)
 
 
 @inner
@@ -106,54 +140,36 @@ def descend(
     penalty: Penalty,
     system: System,
     at: Iterate,
-    now: Smoothing,
-    leash: float,
+    now: Subproblem,
     budget: int,
     damping: float,
 ) -> Round:
-    """Take Newton steps until the gradient is small beside the multipliers' move.
-
-    The round is cut short when the margins have moved by `leash`: frozen rows then need a look.
-    """
-    d = len(penalty.gradient)
-    distance = move(rows, now.live, 0.0, now.cap, at.force)[0]
-    respond(penalty, now.log_weight, at.x, at.step, 0.0)
-    previous = np.inf
-    for steps in range(1, budget + 1):
-        _set_diagonal(penalty, at, damping * now.gain * now.row_weight, system.diagonal)
+    """Take Newton steps until the gradient is small, or the budget or trust radius is spent."""
+    moved = move(rows, now.count, now.gain, 0.0, at.correlation)
+    prox(penalty, now.r, now.log_weight, at.x, at.step, 0.0)
+    steps, is_settled, radius, previous = 0, False, now.trust_radius, np.inf
+    while steps < budget and not is_settled:
+        steps += 1
+        _linearise(penalty, at, now.r, damping * now.gain * now.row_weight, system.diagonal)
         copy(at.descent, at.step)
-        newton_step(rows, system, now.live, now.gain, now.cap, penalty.coupling, at.step)
+        newton_step(rows, system, now.count, now.gain, penalty.coupling, at.step)
         decrement = dot(at.descent, at.step)
         if not 0.0 < decrement < np.inf or system.stop[0]:
             fill(at.step, 0.0)
-            return Round(steps, distance, True, damping)
-        pace = aim(rows, now.live, at.step) + 1e-300
-        t = _line_search(rows, penalty, at, now, -decrement, min(1.0, 2.0 / pace), leash / pace)
-        distance, size, surprise = move(rows, now.live, t * now.gain, now.cap, at.force)
+            is_settled = True
+            break
+        pace = max(aim(rows, now.count, at.step), 1e-300)
+        first, most = min(1.0, FIRST_MOVE / pace), radius / pace
+        t = _line_search(rows, penalty, at, now, -decrement, first, most)
+        moved = move(rows, now.count, now.gain, t, at.correlation)
         add_multiple(t, at.step, at.x)
-        if t >= leash / pace:
-            return Round(steps, distance, False, damping)
-        leash -= t * pace
+        if t >= most:
+            break
+        radius -= t * pace
 
-        exact = surprise == 0.0 and t > 0.9 and damping <= LEAST_DAMPING
-        if t < 0.12:
-            damping = max(damping, now.brake)
-        elif t > 0.7:
-            damping = max(damping * (0.45 if surprise > 0.0 else 1e-3) / max(t, 1.0), LEAST_DAMPING)
-        progress, leftover = distance / now.sigma, at.force[d] ** 2
-        for j in range(d):
-            # In a column so small that the penalty rules it, a gradient moves no margin.
-            held = penalty.curvature[j] / (now.gain * now.row_weight) if penalty.r == 2.0 else 0.0
-            scale = max(at.spread[j] ** 2, 1e-4 * held)
-            leftover += (at.force[j] - penalty.gradient[j]) ** 2 / scale
-            if penalty.r != 2.0:
-                progress += (penalty.gradient[j] - penalty.multiplier[j]) ** 2 / penalty.stiffness[
-                    j
-                ]
-        leftover /= d + 1
-        # Where the multipliers collapse, their new size sets the standard.
-        enough = max(now.strictness * min(progress, size / now.sigma), now.noise**2)
-        if leftover <= enough or (exact and leftover > 0.5 * previous):
-            return Round(steps, distance, True, damping)
-        previous = leftover
-    return Round(budget, distance, False, damping)
+        is_exact = moved.crossed == 0.0 and t > FULL_STEP and damping <= LEAST_DAMPING
+        damping = _next_damping(now, damping, t, moved)
+        left, enough = _gradient_left(penalty, at, now, moved)
+        # An exact step that does not halve the gradient has met its rounding.
+        is_settled, previous = left <= enough or (is_exact and left > 0.5 * previous), left
+    return Round(steps, np.sqrt(moved.distance / now.row_weight) / now.sigma, is_settled, damping)

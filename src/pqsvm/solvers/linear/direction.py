@@ -1,7 +1,7 @@
 """The Newton step: solve (diag(d) − c cᵀ + gain Σ_J s_i x_i x_iᵀ) step = −gradient.
 
-J is the set of rows strictly inside their bounds. With few columns the matrix is factored as it
-stands. Otherwise conjugate gradients solve it, preconditioned on the side of J where that is
+J is the set of free rows, whose proposals are at no bound. With few columns the matrix is factored
+as it stands. Otherwise conjugate gradients solve it, preconditioned on the side of J where that is
 small (Woodbury's identity), and by the diagonal where it is not.
 """
 
@@ -10,188 +10,227 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.blas import LOWER, PLAIN, TRANSPOSED, cholesky_solve, potrf, syrk
+from pqsvm.runtime.blas import LOWER, PLAIN, TRANSPOSED, cholesky_solve, syrk
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
-from pqsvm.solvers.linear.matrix import SPARSE, Matrix, add_rows, column_squares, copy_row, scores
-from pqsvm.solvers.linear.rows import Rows
+from pqsvm.solvers.cholesky import JITTERS, factorise
+from pqsvm.solvers.linear.matrix import (
+    Design,
+    add_rows,
+    column_squares,
+    copy_row,
+    scores,
+    stored,
+)
+from pqsvm.solvers.linear.rows import Picked, Rows, is_free
+from pqsvm.solvers.overridable import overridable
 
 FEW_COLUMNS = 64  # up to here, the matrix is always factored as it stands
+COLUMNS_PER_FREE_ROW = 4  # with more, building J's own matrix afresh beats updating the columns'
 BLOCK = 128  # rows or columns handed to BLAS at once
+THIN = 4  # a sparse row with under 1 / THIN of its entries is added to a matrix without BLAS
+# Taking rows out of a sum leaves their rounding behind, so it is rebuilt once it shrinks this much.
+MOST_SHRINKAGE = 30
+# The preconditioner's diagonal is at least this share of the rows' part. That keeps Woodbury's
+# identity from cancelling, and the iterations make up for it.
+LEAST_DIAGONAL = 1e-9
+# Conjugate gradients: the most iterations, and the share of the squared residual that may be left.
+EXACT_ITERATIONS, EXACT_TOL = 20, 1e-10
+ROUGH_ITERATIONS, ROUGH_TOL = 1000, 1e-3
+
+
+class Gram(NamedTuple):
+    """Σ s x xᵀ over some of the rows, kept from step to step."""
+
+    matrix: np.ndarray  # empty if it would be too large
+    holds: np.ndarray  # for each row
+    size: np.ndarray  # one number: the rows in it
+    peak: np.ndarray  # one number: the most since it was last rebuilt
+
+
+class Krylov(NamedTuple):
+    """The vectors of conjugate gradients."""
+
+    residual: np.ndarray
+    search: np.ndarray
+    image: np.ndarray
+    inverse: np.ndarray  # of the preconditioner's diagonal
+    spare: np.ndarray
 
 
 class System(NamedTuple):
-    gram: np.ndarray  # Σ s x xᵀ over the rows marked in `in_gram`; empty if that is too large
-    in_gram: np.ndarray
-    gram_sizes: np.ndarray  # the rows in it now, and the most since it was last rebuilt
+    diagonal: np.ndarray
+    gram: Gram
     factor: np.ndarray
     block: np.ndarray
-    inside_index: np.ndarray
-    inside_weight: np.ndarray
-    inside_value: np.ndarray
-    diagonal: np.ndarray
-    vectors: np.ndarray  # (5, columns + 1), for conjugate gradients
+    krylov: Krylov
     stop: np.ndarray
 
 
 @inner
-def _add_sparse_row(matrix: Matrix, row: int, weight: float, unit: float, gram: np.ndarray) -> None:
+def _add_sparse_row(design: Design, row: int, weight: float, gram: np.ndarray) -> None:
     """The row's columns must be in order."""
+    matrix = design.matrix
     size, end = np.uint64(matrix.n_columns + 1), matrix.row_starts[row + 1]
     for at in range(matrix.row_starts[row], end):
-        line, factor = gram[matrix.columns[at] * size :], weight * matrix.values[at]
+        line, factor = gram[matrix.columns[at] * size :], weight * stored(matrix, at)
         for other in range(at, end):
-            line[matrix.columns[other]] += factor * matrix.values[other]
-        line[matrix.n_columns] += factor * unit
-    gram[len(gram) - 1] += weight * unit
+            line[matrix.columns[other]] += factor * stored(matrix, other)
+        line[matrix.n_columns] += factor * design.unit
+    gram[len(gram) - 1] += weight * design.unit
 
 
 @inner
-def _add_to_gram(rows: Rows, system: System, count: int, sign: float) -> None:
-    """Add or take out the first `count` rows of the inside list."""
-    size, matrix = len(system.diagonal), rows.design.matrix
-    is_thin = matrix.form == SPARSE and 4 * len(matrix.values) < size * len(matrix.row_starts)
+def _add_to_gram(design: Design, picked: Picked, count: int, sign: float, system: System) -> None:
+    size, matrix, gram, block = (
+        len(system.diagonal),
+        design.matrix,
+        system.gram.matrix,
+        system.block,
+    )
+    is_thin = matrix.is_sparse and THIN * len(matrix.columns) < size * len(matrix.row_starts)
     for first in range(0, count, BLOCK):
         if system.stop[0]:
             return
         height = min(BLOCK, count - first)
-        if is_thin:
-            for k in range(first, first + height):
-                row, weight = system.inside_index[k], sign * system.inside_weight[k]
-                _add_sparse_row(matrix, row, weight, rows.design.unit, system.gram)
-            continue
         for k in range(height):
-            root = math.sqrt(system.inside_weight[first + k])
-            line = system.block[k * size : (k + 1) * size]
-            copy_row(rows.design, system.inside_index[first + k], root, 0, line)
-        syrk((LOWER, PLAIN, size, height, sign, system.block, size, 1.0, system.gram, size))
+            row, weight = picked.numbers[first + k], picked.factors[first + k]
+            if is_thin:
+                _add_sparse_row(design, row, sign * weight, gram)
+            else:
+                copy_row(design, row, math.sqrt(weight), 0, block[k * size : (k + 1) * size])
+        if not is_thin:
+            syrk((LOWER, PLAIN, size, height, sign, block, size, 1.0, gram, size))
 
 
 @inner
-def update_gram(rows: Rows, system: System, live: int, cap: float) -> None:
+def _pick_changed(rows: Rows, count: int, holds: np.ndarray, entering: bool) -> int:
+    """Pick the rows that enter J, or those that leave it, and note that in `holds`."""
+    working, picked, found = rows.working, rows.picked, 0
+    for k in range(count):
+        position = np.uint64(working.position[k])
+        free = is_free(working.proposal[k], working.lower[k], working.upper[k])
+        is_changed = (free == entering) & (holds[position] != entering)
+        picked.numbers[found], picked.factors[found] = working.number[k], working.weight[k]
+        holds[position] ^= is_changed
+        found += is_changed
+    return found
+
+
+@inner
+def update_gram(rows: Rows, system: System, count: int) -> None:
     """Bring the Gram matrix up to date from the rows that entered or left J."""
-    inside = kept = 0
-    for k in range(live):
-        is_inside = (rows.z[k] > 0.0) & (rows.z[k] < cap)
-        inside += is_inside
-        kept += is_inside & (system.in_gram[np.uint64(rows.live_position[k])] == 1)
-    held, peak = system.gram_sizes[0], system.gram_sizes[1]
-    count = 0
-    if kept < held:
-        for k in range(live):
-            position = np.uint64(rows.live_position[k])
-            leaves = (system.in_gram[position] == 1) & ~((rows.z[k] > 0.0) & (rows.z[k] < cap))
-            system.inside_index[count] = rows.live_index[k]
-            system.inside_weight[count] = abs(rows.live_weight[k])
-            system.in_gram[position] -= leaves
-            count += leaves
-    # Taking rows out leaves their rounding behind; and a frozen row cannot be taken out at all.
-    if count >= kept or peak > 30 * inside or kept + count < held:
-        fill(system.gram, 0.0)
-        fill(system.in_gram, 0)
-        peak = kept = 0
+    working, gram, n_free, n_kept = rows.working, system.gram, 0, 0
+    for k in range(count):
+        free = is_free(working.proposal[k], working.lower[k], working.upper[k])
+        n_free += free
+        n_kept += free & gram.holds[np.uint64(working.position[k])]
+    n_gone = _pick_changed(rows, count, gram.holds, False) if n_kept < gram.size[0] else 0
+    # A row that is not in the working set cannot be taken out.
+    is_stale = n_kept + n_gone < gram.size[0] or gram.peak[0] > MOST_SHRINKAGE * n_free
+    if is_stale or n_gone >= n_kept:
+        fill(gram.matrix, 0.0)
+        fill(gram.holds[: len(rows.numbers)], False)
+        gram.peak[0] = n_kept = 0
     else:
-        _add_to_gram(rows, system, count, -1.0)
-    if kept < inside:
-        count = 0
-        for k in range(live):
-            position = np.uint64(rows.live_position[k])
-            enters = (system.in_gram[position] == 0) & (rows.z[k] > 0.0) & (rows.z[k] < cap)
-            system.inside_index[count] = rows.live_index[k]
-            system.inside_weight[count] = abs(rows.live_weight[k])
-            system.in_gram[position] += enters
-            count += enters
-        _add_to_gram(rows, system, count, 1.0)
-    system.gram_sizes[0], system.gram_sizes[1] = inside, max(peak, inside)
+        _add_to_gram(rows.design, rows.picked, n_gone, -1.0, system)
+    if n_kept < n_free:
+        n_new = _pick_changed(rows, count, gram.holds, True)
+        _add_to_gram(rows.design, rows.picked, n_new, 1.0, system)
+    gram.size[0], gram.peak[0] = n_free, max(gram.peak[0], n_free)
 
 
 @inner
 def solve_directly(system: System, gain: float, coupling: np.ndarray, step: np.ndarray) -> None:
-    size = len(step)
-    jitter = 1e-15
-    while jitter < 1e3:
+    size, magnitudes = len(step), system.krylov.spare
+    for jitter in JITTERS:
         for i in range(size):
-            source = system.gram[i * size + i : (i + 1) * size]
-            line = system.factor[i * size + i : (i + 1) * size]
-            partners = coupling[i:]
+            source = system.gram.matrix[i * size + i : (i + 1) * size]
+            line, partners = system.factor[i * size + i : (i + 1) * size], coupling[i:]
             for j in range(len(line)):
                 line[j] = gain * source[j] - partners[0] * partners[j]
-            line[0] += system.diagonal[i] + jitter * (gain * abs(source[0]) + system.diagonal[i])
-        if potrf((LOWER, size, system.factor, size, 0)) == 0:
+            line[0] += system.diagonal[i]
+            magnitudes[i] = gain * abs(source[0]) + system.diagonal[i]
+        if factorise(system.factor, size, magnitudes, jitter):
             cholesky_solve(system.factor, size, size, step)
             return
-        jitter *= 100.0
-    fill(step, 0.0)
+    # Rounding has spoilt the Gram matrix: have it rebuilt, and go by its diagonal meanwhile.
+    system.gram.peak[0] = np.iinfo(np.int64).max
+    for i in range(size):
+        step[i] /= magnitudes[i]
 
 
 @inner
-def _list_inside(rows: Rows, system: System, live: int, cap: float) -> int:
-    count = 0
-    for k in range(live):
-        system.inside_index[count] = rows.live_index[k]
-        system.inside_weight[count] = abs(rows.live_weight[k])
-        count += (rows.z[k] > 0.0) & (rows.z[k] < cap)
-    return count
+def _pick_free(rows: Rows, count: int) -> int:
+    working, picked, found = rows.working, rows.picked, 0
+    for k in range(count):
+        picked.numbers[found], picked.factors[found] = working.number[k], working.weight[k]
+        found += is_free(working.proposal[k], working.lower[k], working.upper[k])
+    return found
 
 
 @inner
-def _factor_rows(rows: Rows, system: System, count: int, gain: float, inverse: np.ndarray) -> bool:
+def _factor_rows(rows: Rows, system: System, n_free: int, gain: float) -> bool:
     """Factor X_J diag(inverse) X_Jᵀ + diag(1 / (gain s))."""
-    size, index, line = len(inverse), system.inside_index, system.vectors[4]
-    if rows.design.matrix.form == SPARSE:
-        for k in range(count):
-            copy_row(rows.design, index[k], 1.0, 0, line)
+    design, (numbers, weights), factor, block = (
+        rows.design,
+        rows.picked,
+        system.factor,
+        system.block,
+    )
+    inverse, line = system.krylov.inverse, system.krylov.spare
+    size = len(inverse)
+    if design.matrix.is_sparse:
+        for k in range(n_free):
+            copy_row(design, numbers[k], 1.0, 0, line)
             for j in range(size):
                 line[j] *= inverse[j]
-            scores(rows.design, index[k:count], line, system.factor[k * count + k :])
+            scores(design, numbers[k:n_free], line, factor[k * n_free + k :])
     else:
         for j in range(size):
             line[j] = math.sqrt(inverse[j])
         for first in range(0, size, BLOCK):
             if system.stop[0]:
                 return False
-            width = min(BLOCK, size - first)
-            roots = line[first:]
-            for k in range(count):
-                piece = system.block[k * width : (k + 1) * width]
-                copy_row(rows.design, index[k], 1.0, first, piece)
+            width, roots, old = min(BLOCK, size - first), line[first:], 1.0 if first else 0.0
+            for k in range(n_free):
+                piece = block[k * width : (k + 1) * width]
+                copy_row(design, numbers[k], 1.0, first, piece)
                 for j in range(width):
                     piece[j] *= roots[j]
-            old = 1.0 if first else 0.0
-            syrk(
-                (
-                    LOWER,
-                    TRANSPOSED,
-                    count,
-                    width,
-                    1.0,
-                    system.block,
-                    width,
-                    old,
-                    system.factor,
-                    count,
-                )
-            )
-    for k in range(count):
-        at = k * count + k
-        system.factor[at] += 1.0 / (gain * system.inside_weight[k]) + 1e-14 * system.factor[at]
-    return potrf((LOWER, count, system.factor, count, 0)) == 0
+            syrk((LOWER, TRANSPOSED, n_free, width, 1.0, block, width, old, factor, n_free))
+    for k in range(n_free):
+        rows.change[k] = factor[k * n_free + k]
+        factor[k * n_free + k] += 1.0 / (gain * weights[k])
+    return factorise(factor, n_free, rows.change, JITTERS[1])
+
+
+@inner
+def _precondition(rows: Rows, system: System, n_factored: int) -> None:
+    """Set image = M⁻¹ residual, by Woodbury's identity if any rows are factored."""
+    residual, _, image, inverse, spare = system.krylov
+    for j in range(len(image)):
+        image[j] = inverse[j] * residual[j]
+    if n_factored:
+        numbers = rows.picked.numbers[:n_factored]
+        scores(rows.design, numbers, image, rows.change)
+        cholesky_solve(system.factor, n_factored, n_factored, rows.change)
+        fill(spare, 0.0)
+        add_rows(rows.design, numbers, rows.change, spare)
+        for j in range(len(image)):
+            image[j] -= inverse[j] * spare[j]
 
 
 @inner
 def _solve_iteratively(
-    rows: Rows, system: System, count: int, gain: float, coupling: np.ndarray, step: np.ndarray
+    rows: Rows, system: System, n_free: int, gain: float, coupling: np.ndarray, step: np.ndarray
 ) -> None:
-    design, size = rows.design, len(step)
-    index, values = system.inside_index[:count], system.inside_value[:count]
-    residual, search = system.vectors[0], system.vectors[1]
-    image, inverse, extra = system.vectors[2], system.vectors[3], system.vectors[4]
-    column_squares(design, index, system.inside_weight, image)
+    numbers, weights, size = rows.picked.numbers[:n_free], rows.picked.factors, len(step)
+    residual, search, image, inverse, _ = system.krylov
+    column_squares(rows.design, numbers, weights, image)
     for j in range(size):
-        # The floor keeps Woodbury's identity from cancelling; the iterations make up for it.
-        inverse[j] = 1.0 / max(system.diagonal[j], 1e-9 * gain * image[j])
-    on_rows = 0 < count * count <= len(system.factor)
-    on_rows = on_rows and _factor_rows(rows, system, count, gain, inverse)
+        inverse[j] = 1.0 / max(system.diagonal[j], LEAST_DIAGONAL * gain * image[j])
+    on_rows = 0 < n_free * n_free <= len(system.factor) and _factor_rows(rows, system, n_free, gain)
     if not on_rows:
         for j in range(size):
             inverse[j] = 1.0 / (system.diagonal[j] + gain * image[j])
@@ -199,31 +238,23 @@ def _solve_iteratively(
     fill(step, 0.0)
     fill(search, 0.0)
     goal, previous = 0.0, 1.0
-    for iteration in range(20 if on_rows else 1000):
-        for j in range(size):
-            image[j] = inverse[j] * residual[j]
-        if on_rows:
-            scores(design, index, image, values)
-            cholesky_solve(system.factor, count, count, values)
-            fill(extra, 0.0)
-            add_rows(design, index, values, extra)
-            for j in range(size):
-                image[j] -= inverse[j] * extra[j]
+    for iteration in range(EXACT_ITERATIONS if on_rows else ROUGH_ITERATIONS):
+        _precondition(rows, system, n_free if on_rows else 0)
         energy = dot(residual, image)
         if iteration == 0:
-            goal = energy * (1e-10 if on_rows else 1e-3)
+            goal = energy * (EXACT_TOL if on_rows else ROUGH_TOL)
         if not energy > max(goal, 0.0) or system.stop[0]:
             break
         for j in range(size):
             search[j] = image[j] + energy / previous * search[j]
         previous = energy
-        scores(design, index, search, values)
-        for k in range(count):
-            values[k] *= gain * system.inside_weight[k]
+        scores(rows.design, numbers, search, rows.change)
+        for k in range(n_free):
+            rows.change[k] *= gain * weights[k]
         overlap = dot(coupling, search)
         for j in range(size):
             image[j] = system.diagonal[j] * search[j] - overlap * coupling[j]
-        add_rows(design, index, values, image)
+        add_rows(rows.design, numbers, rows.change, image)
         length = energy / dot(search, image)
         if not 0.0 < length < np.inf:
             break
@@ -231,22 +262,17 @@ def _solve_iteratively(
         add_multiple(-length, image, residual)
 
 
+@overridable
 @inner
 def newton_step(
-    rows: Rows,
-    system: System,
-    live: int,
-    gain: float,
-    cap: float,
-    coupling: np.ndarray,
-    step: np.ndarray,
+    rows: Rows, system: System, count: int, gain: float, coupling: np.ndarray, step: np.ndarray
 ) -> None:
     """Overwrite `step`, which holds minus the gradient."""
-    size, inside = len(step), len(step)
-    if size > FEW_COLUMNS:
-        inside = _list_inside(rows, system, live, cap)
-    if len(system.gram) and (4 * inside > size or inside * inside > len(system.factor)):
-        update_gram(rows, system, live, cap)
+    size = len(step)
+    n_free = _pick_free(rows, count) if size > FEW_COLUMNS else size
+    has_many = COLUMNS_PER_FREE_ROW * n_free > size or n_free * n_free > len(system.factor)
+    if has_many and len(system.gram.matrix):
+        update_gram(rows, system, count)
         solve_directly(system, gain, coupling, step)
     else:
-        _solve_iteratively(rows, system, inside, gain, coupling, step)
+        _solve_iteratively(rows, system, n_free, gain, coupling, step)

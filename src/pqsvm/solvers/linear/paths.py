@@ -5,108 +5,127 @@ import math
 import numpy as np
 
 from pqsvm.runtime.compiled import entry, inner
-from pqsvm.runtime.vectors import copy, dot, fill
+from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
 from pqsvm.solvers.batch import (
+    EPSILON,
     GAP,
     INTERCEPT,
     ITERATIONS,
     SOLVED,
     STALLED,
     STATUS,
+    Problems,
     Settings,
     Solutions,
 )
-from pqsvm.solvers.linear.descent import Iterate
-from pqsvm.solvers.linear.direction import BLOCK, FEW_COLUMNS, System
-from pqsvm.solvers.linear.matrix import SPARSE, Design, Matrix, add_rows, column_squares, copy_row
-from pqsvm.solvers.linear.newton import Task, minimise
-from pqsvm.solvers.linear.penalty import Penalty
-from pqsvm.solvers.linear.pivots import LARGEST_BASIS, Basis, pivot
-from pqsvm.solvers.linear.rows import Rows, survey
-from pqsvm.solvers.signed import Problems
+from pqsvm.solvers.flat import Losses
+from pqsvm.solvers.linear.matrix import Design, Matrix, add_rows, copy_row
+from pqsvm.solvers.linear.newton import describe_flat, minimise
+from pqsvm.solvers.linear.rows import NO_CAP, Rows, soft_threshold, survey, weighted_squares
+from pqsvm.solvers.linear.starts.pivots import pivot
+from pqsvm.solvers.linear.task import Answer, Task
+from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, Workspace
 
-QUEUE = 256
-LARGEST_FACTOR = 4096
+__all__ = ["LARGEST_FACTOR", "has_margin", "solve_paths"]
 
-Workspace = tuple[np.ndarray, ...]
-
-
-def largest_factor(matrix: Matrix, room: float) -> int:
-    """The side of the largest matrix that a thread factors."""
-    largest = int(min(LARGEST_FACTOR, room**0.5))
-    if matrix.form == SPARSE:
-        return min(largest, max(1024, math.isqrt(len(matrix.values))))
-    return largest
-
-
-def workspace(matrix: Matrix, n_rows: int, room: float) -> Workspace:
-    """Allocate what one thread needs for problems of up to `n_rows` rows."""
-    size = matrix.n_columns + 1
-    largest = largest_factor(matrix, room)
-    has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows, (room / 2) ** 0.5)
-    side = size if has_gram else min(n_rows, largest)
-    slots = min(size, n_rows) + 2
-    slots = slots if slots <= LARGEST_BASIS and size <= 4 * LARGEST_BASIS else 0
-    return (
-        np.zeros((19, size)),
-        np.empty((9, max(n_rows, QUEUE))),
-        np.empty((4, max(n_rows, QUEUE)), np.int64),
-        np.empty(n_rows, np.uint8),
-        np.empty(size * size if has_gram else 0),
-        np.empty(side * side),
-        np.empty(BLOCK * side),
-        np.zeros(2, np.int64),
-        np.empty((slots, slots)),
-        np.empty((slots, size)),
-        np.empty((6, slots)),
-    )
+CENTRE_ROWS = 64  # any centre is exact, since b is free, so a few rows' mean is enough
+AT_BOUND = 1.0 - 1e-6  # a multiplier this near its bound was there before it was balanced
+NEAR_BOUND = 0.99
+SAFE_RANGE = 1e280  # multipliers beyond it, or its inverse, are no use as a start
+REUSE_SHARE = 1e-3  # of the target gap, under which one C's solution also serves the next
 
 
 @inner
-def _measure_columns(rows: Rows, at: Iterate) -> None:
-    """Set the centre and the spread of the columns. Any centre is exact, since b is free."""
-    design, n = rows.design, len(rows.numbers)
-    centre = design.centre
-    fill(centre, 0.0)
-    if design.unit and design.matrix.form != SPARSE:
-        # Measured from one of the rows, so that a constant column becomes exactly zero.
-        copy_row(design, rows.numbers[0], 1.0, 0, at.step)
-        copy(at.step[: len(centre)], centre)
-        count = min(n, 64)
-        for k in range(count):
-            rows.queue_index[k], rows.queue_factor[k] = rows.numbers[k * n // count], 1.0 / count
-        fill(at.step, 0.0)
-        add_rows(design, rows.queue_index[:count], rows.queue_factor, at.step)
-        for j in range(len(centre)):
-            centre[j] += at.step[j]
-    column_squares(design, rows.numbers, rows.signed_weight, at.spread)
+def has_margin(targets: np.ndarray, losses: Losses) -> bool:
+    """Whether each row wants a score of +1 or more, or of −1 or less."""
+    others = 0
+    for i in range(len(targets)):
+        is_positive = (targets[i] == 1.0) & (losses.low[i] == 0.0)
+        others += not (is_positive | ((targets[i] == -1.0) & (losses.high[i] == 0.0)))
+    return others == 0 and losses.epsilon == 0.0
 
 
 @inner
-def _start_from(rows: Rows, dual: np.ndarray, growth: float, cap: float) -> float:
-    """Load the multipliers in units of the largest, and return that one."""
-    largest = 0.0
+def _centre_columns(rows: Rows, spare: np.ndarray) -> None:
+    design, n, picked = rows.design, len(rows.numbers), rows.picked
+    fill(design.centre, 0.0)
+    if design.matrix.is_sparse or not design.unit:
+        return
+    # Measured from one of the rows, so that a constant column becomes exactly zero.
+    copy_row(design, rows.numbers[0], 1.0, 0, spare)
+    copy(spare[:-1], design.centre)
+    count = min(n, CENTRE_ROWS)
+    for k in range(count):
+        picked.numbers[k], picked.factors[k] = rows.numbers[k * n // count], 1.0 / count
+    fill(spare, 0.0)
+    add_rows(design, picked.numbers[:count], picked.factors, spare)
+    add_multiple(1.0, spare[:-1], design.centre)
+
+
+@inner
+def _start_from_dual(rows: Rows, dual: np.ndarray, growth: float, cap: float) -> float:
+    """Load `growth * dual`, within its bounds and in units of the largest. Returns that one."""
+    low, high, largest = rows.losses.low, rows.losses.high, 0.0
     for i in range(len(dual)):
-        rows.beta[i] = min(max(growth * dual[i] / rows.signed_weight[i], 0.0), cap)
-        largest = max(largest, rows.beta[i])
-    if not 1e-280 < largest < 1e280:
+        own = high[i] if dual[i] > 0.0 else -low[i]
+        rows.beta[i] = min(max(growth * dual[i] / own, -cap), cap) if own > 0.0 else 0.0
+        largest = max(largest, abs(rows.beta[i]))
+    if not 1.0 / SAFE_RANGE < largest < SAFE_RANGE:
         fill(rows.beta, 0.0)
         return 0.0
-    if largest > (1.0 - 1e-6) * cap:
-        largest = cap
+    largest = cap if largest > AT_BOUND * cap else largest
     for i in range(len(dual)):
-        rows.beta[i] = 1.0 if rows.beta[i] > (1.0 - 1e-6) * cap else rows.beta[i] / largest
+        beta, own = rows.beta[i], high[i] if dual[i] > 0.0 else -low[i]
+        beta = math.copysign(1.0, beta) if abs(beta) > AT_BOUND * cap else beta / largest
+        rows.beta[i] = beta if own == max(high[i], -low[i]) else beta * own / max(high[i], -low[i])
     return largest
 
 
 @inner
-def _start_from_plane(rows: Rows, x: np.ndarray, C: float, squared: bool) -> float:
-    """As `_start_from`, with the multipliers that the plane's margins call for."""
+def _start_from_plane(rows: Rows, x: np.ndarray, squared: bool) -> None:
+    """Load the multipliers that the plane's residuals call for, in units of C."""
     survey(rows, x, squared)
+    residuals, low, high, epsilon = rows.losses
     for i in range(len(rows.beta)):
-        shortfall = max(1.0 - rows.margin[i], 0.0)
-        rows.beta[i] = 2.0 * shortfall if squared else 1.0 * (shortfall > 0.0)
-    return C
+        outside = soft_threshold(residuals[i], epsilon)
+        side = high[i] if outside > 0.0 else low[i] if outside < 0.0 else 0.0
+        rows.beta[i] = side / max(high[i], -low[i]) * (2.0 * abs(outside) if squared else 1.0)
+
+
+@inner
+def _reuse(before: Answer, cost: float, largest: float, task: Task, answer: Answer) -> bool:
+    """With no multiplier at its bound, the solution at a smaller cost is nearly this one too."""
+    if task.settings.squared or not 0.0 < largest < cost <= task.C:
+        return False
+    gap = max(before.report[GAP], 1e-16) * (task.C - largest) / (cost - largest)
+    if not gap < REUSE_SHARE * task.settings.tol**2 or before.report[STATUS] != SOLVED:
+        return False
+    copy(before.coef, answer.coef)
+    copy(before.dual, answer.dual)
+    copy(before.report, answer.report)
+    answer.report[GAP] = gap
+    return True
+
+
+@inner
+def _solve_with_retry(
+    rows: Rows, task: Task, space: Workspace, start: float, answer: Answer
+) -> None:
+    """A start or a short cut can mislead, and must never be why an answer is worse."""
+    C, r, settings, n, weight, is_margin, flat, _ = task
+    at = space.at
+    for is_retry in (False, True):
+        for j in range(len(at.x)):
+            at.spread[j] = math.sqrt(space.squares[j] / weight)
+        task = Task(C, r, settings, n, weight, is_margin, flat, is_retry)
+        minimise(rows, task, space.penalty, space.system, at, start, answer)
+        if answer.report[STATUS] != STALLED:
+            break
+        start = 0.0
+        fill(rows.beta, 0.0)
+        fill(at.x, 0.0)
+    answer.report[INTERCEPT] -= dot(answer.coef, space.centre)
+    answer.report[EPSILON] = rows.losses.epsilon
 
 
 @entry
@@ -120,109 +139,56 @@ def solve_paths(
     settings: Settings,
     solutions: Solutions,
     space: Workspace,
-    stop: np.ndarray,
 ) -> None:
     """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
-    vectors, reals, integers, in_gram, gram, factor, block, gram_sizes = space[:8]
-    basis = Basis(*space[8:])
-    d = matrix.n_columns
-    design = Design(matrix, vectors[0][:d], 1.0 if settings.fit_intercept else 0.0)
-    at = Iterate(vectors[1], vectors[2], vectors[3], vectors[4], vectors[5])
+    design = Design(matrix, space.centre, 1.0 if settings.fit_intercept else 0.0)
+    at, gram, d = space.at, space.system.gram, matrix.n_columns
     for k in range(first, end):
-        penalty = Penalty(
-            powers[k],
-            vectors[6][:d],
-            vectors[7][:d],
-            vectors[8][:d],
-            vectors[9][:d],
-            vectors[10][:d],
-            vectors[11],
-        )
-        low, high = problems.starts[k], problems.starts[k + 1]
-        n = high - low
-        weights = problems.signed_weights[low:high]
-        rows = Rows(
-            design,
-            problems.rows[low:high],
-            weights,
-            reals[0][:n],
-            reals[1][:n],
-            integers[0],
-            reals[2],
-            integers[1],
-            reals[3],
-            reals[4],
-            reals[5],
-            integers[2][:QUEUE],
-            reals[6][:QUEUE],
-        )
-        system = System(
-            gram,
-            in_gram[:n],
-            gram_sizes,
-            factor,
-            block,
-            integers[3],
-            reals[7],
-            reals[8],
-            vectors[12],
-            vectors[13:18],
-            stop,
-        )
-        may_pivot = powers[k] == 2.0 and len(basis.inverse) and settings.max_iter < 0
-        fill(system.in_gram, 0)
-        gram_sizes[0] = gram_sizes[1] = 0
-        fill(rows.margin, 0.0)
-        fill(penalty.coupling, 0.0)
-        positive = negative = 0.0
-        for i in range(n):
-            positive += max(weights[i], 0.0)
-            negative += max(-weights[i], 0.0)
-        _measure_columns(rows, at)
-        copy(at.spread, vectors[18])
-        largest = 0.0
+        own = slice(problems.starts[k], problems.starts[k + 1])
+        numbers, targets, r = problems.rows[own], problems.targets[own], powers[k]
+        n = len(numbers)
+        low, high = problems.low[own], problems.high[own]
+        losses = Losses(space.residuals[:n], low, high, problems.epsilon[k])
+        beta, change = space.beta[:n], space.change[:n]
+        rows = Rows(design, numbers, targets, losses, beta, change, space.working, space.picked)
+
+        # Nothing may be left of the last problem: a result must not depend on its neighbours.
+        gram.size[0] = gram.peak[0] = 0
+        fill(gram.holds[:n], False)
+        fill(space.penalty.coupling, 0.0)
+        copy(targets, losses.residuals)
+        flat, weight = describe_flat(losses, settings)
+        is_margin = has_margin(targets, losses)
+        _centre_columns(rows, at.step)
+        weighted_squares(rows, space.squares)
+        may_pivot = r == 2.0 and len(space.basis.inverse) > 0 and settings.max_iter < 0
+
         for c in range(len(costs)):
-            source = max(c - 1, 0)
-            previous = solutions.dual[source][low:high]
-            cap = np.inf if settings.squared else costs[c]
-            largest = _start_from(rows, previous, 1.0, cap)
-            coef, dual = solutions.coef[c, k], solutions.dual[c][low:high]
-            report = solutions.report[c, k]
-            if c > 0 and not settings.squared and 0.0 < largest < costs[source] <= costs[c]:
-                # With no multiplier at its bound, the last solution is nearly this one's too.
-                before = solutions.report[source, k]
-                gap = max(before[GAP], 1e-16) * (costs[c] - largest) / (costs[source] - largest)
-                if gap < 1e-3 * settings.tol**2 and before[STATUS] == SOLVED:
-                    copy(previous, dual)
-                    copy(solutions.coef[source, k], coef)
-                    copy(before, report)
-                    report[GAP] = gap
-                    continue
-            if c > 0 and (largest > 0.99 * costs[source] or costs[c] < costs[source]):
+            C, last = costs[c], max(c - 1, 0)
+            task = Task(C, r, settings, n, weight, is_margin, flat, False)
+            cap = NO_CAP if settings.squared else min(C, NO_CAP)
+            coef, dual, report = solutions.coef, solutions.dual, solutions.report
+            before = Answer(coef[last, k], dual[last][own], report[last, k])
+            answer = Answer(coef[c, k], dual[c][own], report[c, k])
+            start = _start_from_dual(rows, before.dual, 1.0, cap)
+            if c > 0 and _reuse(before, costs[last], start, task, answer):
+                continue
+            if c > 0 and np.inf > C and (start > NEAR_BOUND * costs[last] or costs[last] > C):
                 # Rows at the old bound will mostly be at the new one.
-                growth = costs[c] / costs[source]
-                largest = _start_from(rows, previous, growth if growth < np.inf else 1.0, cap)
-            copy(solutions.coef[source, k], at.x)
-            bias = solutions.report[source, k, INTERCEPT] + dot(design.centre, at.x)
-            at.x[d] = design.unit * bias
+                start = _start_from_dual(rows, before.dual, C / costs[last], cap)
+            copy(before.coef, at.x)
+            at.x[d] = design.unit * (before.report[INTERCEPT] + dot(design.centre, at.x))
+
             pivots = 0
-            if largest == 0.0 and c == 0 and costs[0] < np.inf and dot(at.x[:d], at.x) > 0.0:
-                largest = _start_from_plane(rows, at.x, costs[0], settings.squared)
-            elif may_pivot and cap < np.inf:
-                pivots = pivot(rows, basis, cap, largest, at.descent, rows.z[:n])
-                may_pivot = pivots > 0 or largest == 0.0
+            if start == 0.0 and c == 0 and np.inf > C and dot(before.coef, before.coef) > 0.0:
+                _start_from_plane(rows, at.x, settings.squared)
+                start = C
+            elif may_pivot and cap < NO_CAP:
+                pivoted = space.working.z[:n]
+                pivots = pivot(rows, space.basis, C, start, at.descent, pivoted)
+                may_pivot = pivots > 0 or start == 0.0
                 if pivots > 0:
-                    largest = _start_from(rows, rows.z[:n], 1.0, cap)
+                    start = _start_from_dual(rows, pivoted, 1.0, cap)
                     copy(at.descent, at.x)
-            for again in (False, True):
-                task = Task(costs[c], powers[k], n, positive, negative, settings, again)
-                for j in range(d + 1):
-                    at.spread[j] = math.sqrt(vectors[18, j] / (positive + negative))
-                minimise(task, rows, penalty, system, at, largest, coef, dual, report)
-                if report[STATUS] != STALLED:
-                    break
-                # A start or a short cut can mislead, and must never be why an answer is worse.
-                largest = 0.0
-                fill(rows.beta, 0.0)
-                fill(at.x, 0.0)
-            report[ITERATIONS] += pivots
+            _solve_with_retry(rows, task, space, start, answer)
+            answer.report[ITERATIONS] += pivots

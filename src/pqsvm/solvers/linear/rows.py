@@ -1,64 +1,125 @@
 """Everything that the Newton solver keeps or sums for each row.
 
-Row i has a multiplier α_i = s_i β_i. At margin m it proposes β⁺ = clip(z, 0, cap), with
-z = keep β + gain (1 − m). Rows that are safely at a bound are frozen, and skipped until the next
-pass over all rows.
+Row i has the multiplier s_i β_i. At the residual e = t − g it proposes
+
+    β⁺ = clip(soft_threshold(z, gain ε), lower, upper),    z = keep β + gain e.
+
+Rows that are safely at a bound, or at zero, are left out of a round's working set (shrinking).
+Only these functions touch the rows, so `remote_rows` overrides them to solve on a cluster.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.runtime.vectors import fill
-from pqsvm.solvers.linear.matrix import Design, add_rows, scores
+from pqsvm.solvers.flat import Losses
+from pqsvm.solvers.linear.matrix import Design, add_rows, column_squares, scores
+from pqsvm.solvers.overridable import overridable
+
+NO_CAP = 1e300  # stands for infinity where it may be multiplied by zero
+
+
+class WorkingSet(NamedTuple):
+    """The rows that a round works on, packed at the front."""
+
+    position: np.ndarray  # in the problem
+    number: np.ndarray  # in X
+    weight: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    beta: np.ndarray
+    z: np.ndarray
+    proposal: np.ndarray
+
+
+class Picked(NamedTuple):
+    """A list of rows of X, each with a factor, on its way into a sum."""
+
+    numbers: np.ndarray
+    factors: np.ndarray
 
 
 class Rows(NamedTuple):
     design: Design
     numbers: np.ndarray
-    signed_weight: np.ndarray
+    targets: np.ndarray
+    losses: Losses  # its residuals are those of the last `survey`
     beta: np.ndarray
-    margin: np.ndarray
-    # The rows that are not frozen, packed at the front.
-    live_index: np.ndarray
-    live_weight: np.ndarray
-    live_position: np.ndarray
-    z: np.ndarray
-    proposal: np.ndarray
-    change: np.ndarray  # of the scores along a step; between inner solves, of the margins
-    # A short queue of rows on their way into a sum.
-    queue_index: np.ndarray
-    queue_factor: np.ndarray
+    change: np.ndarray  # of the working set's scores along a step; after a survey, of all scores
+    working: WorkingSet
+    picked: Picked
+
+
+class Update(NamedTuple):
+    """The constants of the rule for β⁺."""
+
+    keep: float
+    gain: float
+    cap: float  # the bound on |β|
 
 
 class Survey(NamedTuple):
     """What one pass over all rows finds."""
 
     loss: float
-    drift: float  # mean change of the margins since the last pass
-    least_positive: float  # the extreme values of w·x + b
+    drift: float  # mean change of the scores since the last pass
+    least_positive: float  # the extreme scores of the rows that may have β > 0,
     most_positive: float
-    least_negative: float
+    least_negative: float  # and of the others
     most_negative: float
 
 
+class Multipliers(NamedTuple):
+    """Sums over the multipliers, apart for each sign."""
+
+    positive_mass: float  # Σ s |β|
+    negative_mass: float
+    positive_value: float  # Σ s (t β − ε |β|)
+    negative_value: float
+    squares: float  # Σ s β²
+    largest: float  # max |β|, each in units of its own bound
+
+
+@inner
+def soft_threshold(z: float, threshold: float) -> float:
+    return z - min(max(z, -threshold), threshold)
+
+
+@inner
+def is_free(beta: float, lower: float, upper: float) -> bool:
+    return (beta > lower) & (beta < upper) & (beta != 0.0)
+
+
+@overridable
+@inner
+def weighted_squares(rows: Rows, out: np.ndarray) -> None:
+    """out[j] = Σ s x_j², with the total weight times `unit` last."""
+    for i in range(len(rows.numbers)):
+        rows.picked.factors[i] = max(rows.losses.high[i], -rows.losses.low[i])
+    column_squares(rows.design, rows.numbers, rows.picked.factors, out)
+
+
+@overridable
 @scanning
 def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
-    """Recompute every margin at x."""
+    """Recompute every residual at x."""
     scores(rows.design, rows.numbers, x, rows.change)
+    residuals, low, high, epsilon = rows.losses
     loss = drift = 0.0
     least_positive = least_negative = np.inf
     most_positive = most_negative = -np.inf
     for i in range(len(rows.numbers)):
-        weight, score = rows.signed_weight[i], rows.change[i]
-        positive = weight > 0.0
-        margin = score if positive else -score
-        shortfall = max(0.0, 1.0 - margin)
-        loss += abs(weight) * (shortfall * shortfall if squared else shortfall)
-        rows.change[i] = abs(margin - rows.margin[i])
+        score, positive = rows.change[i], high[i] > 0.0
+        residual = rows.targets[i] - score
+        outside = soft_threshold(residual, epsilon)
+        plain = max(high[i] * outside, low[i] * outside)
+        loss += plain * abs(outside) if squared else plain
+        rows.change[i] = abs(residual - residuals[i])
         drift += min(rows.change[i], 1.0)
-        rows.margin[i] = margin
+        residuals[i] = residual
         least_positive = min(least_positive, score if positive else np.inf)
         most_positive = max(most_positive, score if positive else -np.inf)
         least_negative = min(least_negative, np.inf if positive else score)
@@ -67,129 +128,137 @@ def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
     return Survey(loss, drift, least_positive, most_positive, least_negative, most_negative)
 
 
+@overridable
 @inner
-def thaw(rows: Rows, keep: float, gain: float, cap: float, reach: float, own: float) -> int:
-    """Choose the live rows: all that could leave their bound if their margin moved by `reach`."""
-    count = 0
+def select_working_set(rows: Rows, update: Update, reach: float, momentum: float) -> int:
+    """Take every row whose β could change if its score moved by `reach`. Returns their number.
+
+    A row's reach grows by `momentum` times its own last move.
+    """
+    (residuals, low, high, epsilon), working, count = rows.losses, rows.working, 0
+    at_cap = update.cap * (1.0 - 1e-14)
     for i in range(len(rows.numbers)):
-        beta, slack = rows.beta[i], rows.margin[i] - 1.0
-        room = reach + own * rows.change[i]
-        rows.live_index[count] = rows.numbers[i]
-        rows.live_weight[count] = rows.signed_weight[i]
-        rows.live_position[count] = i
-        rows.z[count] = keep * beta - gain * slack
-        rows.proposal[count] = beta
-        count += not (((beta == 0.0) & (slack > room)) | ((beta == cap) & (-slack > room)))
+        beta, residual, room = rows.beta[i], residuals[i], reach + momentum * rows.change[i]
+        scaled = beta * max(high[i], -low[i])
+        may_rise = (residual + room >= (epsilon if beta >= 0.0 else -epsilon)) & (
+            scaled < at_cap * high[i]
+        )
+        may_fall = (residual - room <= (-epsilon if beta <= 0.0 else epsilon)) & (
+            scaled > at_cap * low[i]
+        )
+        working.position[np.uint64(count)] = i
+        count += may_rise | may_fall
+    for k in range(count):
+        at = np.uint64(working.position[k])
+        weight = max(high[at], -low[at])
+        working.number[k], working.weight[k] = rows.numbers[at], weight
+        working.lower[k] = -update.cap if low[at] == -weight else update.cap * (low[at] / weight)
+        working.upper[k] = update.cap if high[at] == weight else update.cap * (high[at] / weight)
+        working.beta[k] = working.proposal[k] = rows.beta[at]
+        working.z[k] = update.keep * rows.beta[at] + update.gain * residuals[at]
     return count
 
 
+@overridable
 @inner
-def aim(rows: Rows, live: int, step: np.ndarray) -> float:
-    """Record how the live margins change along `step`, and return their mean change."""
-    scores(rows.design, rows.live_index[:live], step, rows.change)
+def aim(rows: Rows, count: int, step: np.ndarray) -> float:
+    """Record how the working set's scores change along `step`, and return their mean change."""
+    scores(rows.design, rows.working.number[:count], step, rows.change)
     total = 0.0
-    for k in range(live):
-        change = rows.change[k]
-        rows.change[k] = change if rows.live_weight[k] > 0.0 else -change
-        total += abs(change)
-    return total / max(live, 1)
+    for k in range(count):
+        total += abs(rows.change[k])
+    return total / max(count, 1)
 
 
+@overridable
 @scanning
-def along(rows: Rows, live: int, gain: float, cap: float, t: float) -> tuple[float, float]:
+def along(rows: Rows, count: int, gain: float, t: float) -> tuple[float, float]:
     """Return the rise of the loss's slope at t along the step, and its curvature there."""
+    working, threshold = rows.working, gain * rows.losses.epsilon
     rise = curvature = 0.0
-    for k in range(live):
-        z = rows.z[k] - t * gain * rows.change[k]
-        pull = abs(rows.live_weight[k]) * rows.change[k]
-        rise += pull * (rows.proposal[k] - min(max(z, 0.0), cap))
-        curvature += pull * rows.change[k] if (z > 0.0) & (z < cap) else 0.0
+    for k in range(count):
+        change, lower, upper = rows.change[k], working.lower[k], working.upper[k]
+        beta = soft_threshold(working.z[k] - t * gain * change, threshold)
+        weighted = working.weight[k] * change
+        rise += weighted * (working.proposal[k] - min(max(beta, lower), upper))
+        curvature += weighted * change if is_free(beta, lower, upper) else 0.0
     return rise, gain * curvature
 
 
 @inner
-def move(
-    rows: Rows, live: int, shift: float, cap: float, force: np.ndarray
-) -> tuple[float, float, float]:
-    """Lower z by `shift` times the recorded change, and keep `force` = Σ α⁺ y x up to date.
-
-    Returns Σ s (β⁺ − β)², Σ s β⁺², and the squared part of the move that crossed a kink.
-    """
-    queued, distance, size, surprise = 0, 0.0, 0.0, 0.0
-    for k in range(live):
-        before, weight = rows.proposal[k], rows.live_weight[k]
-        z = rows.z[k] - shift * rows.change[k]
-        after = min(max(z, 0.0), cap)
-        expected = z if (before > 0.0) & (before < cap) else before
-        surprise += abs(weight) * (after - expected) ** 2
-        distance += abs(weight) * (after - rows.beta[np.uint64(rows.live_position[k])]) ** 2
-        size += abs(weight) * after * after
-        rows.z[k], rows.proposal[k] = z, after
-        rows.queue_index[np.uint64(queued)] = rows.live_index[k]
-        rows.queue_factor[np.uint64(queued)] = weight * (after - before)
-        queued += after != before
-        if queued == len(rows.queue_index) or k == live - 1:
-            add_rows(rows.design, rows.queue_index[:queued], rows.queue_factor, force)
-            queued = 0
-    return distance, size, surprise
+def _add_picked(rows: Rows, numbers: np.ndarray, out: np.ndarray) -> None:
+    """out += Σ picked.factors[k] X[numbers[k]], skipping the zeros."""
+    picked, count = rows.picked, 0
+    for k in range(len(numbers)):
+        factor = picked.factors[k]
+        picked.numbers[np.uint64(count)], picked.factors[np.uint64(count)] = numbers[k], factor
+        count += factor != 0.0
+    add_rows(rows.design, picked.numbers[:count], picked.factors, out)
 
 
-class Multipliers(NamedTuple):
-    total: float  # Σ α
-    squares: float  # Σ s β²
-    largest: float  # max β
-    imbalance: float  # Σ α y
+class Move(NamedTuple):
+    distance: float  # Σ s (β⁺ − β)²
+    size: float  # Σ s β⁺²
+    crossed: float  # the squared part of the move that a kink changed
 
 
+@overridable
 @scanning
-def accept(rows: Rows, live: int) -> Multipliers:
-    """Make the proposals the new multipliers."""
-    for k in range(live):
-        rows.beta[np.uint64(rows.live_position[k])] = rows.proposal[k]
-    total = squares = largest = imbalance = 0.0
-    for i in range(len(rows.numbers)):
-        beta, weight = rows.beta[i], rows.signed_weight[i]
-        total += abs(weight) * beta
-        squares += abs(weight) * beta * beta
-        imbalance += weight * beta
-        largest = max(largest, beta)
-    return Multipliers(total, squares, largest, imbalance)
+def move(rows: Rows, count: int, gain: float, t: float, correlation: np.ndarray) -> Move:
+    """Go t along the step, and keep `correlation` = Σ s β⁺ x up to date."""
+    working, threshold = rows.working, gain * rows.losses.epsilon
+    distance = size = crossed = 0.0
+    for k in range(count):
+        before, weight = working.proposal[k], working.weight[k]
+        lower, upper = working.lower[k], working.upper[k]
+        z = working.z[k] - t * gain * rows.change[k]
+        after = min(max(soft_threshold(z, threshold), lower), upper)
+        linear = z - math.copysign(threshold, before) if is_free(before, lower, upper) else before
+        crossed += weight * (after - linear) ** 2
+        distance += weight * (after - working.beta[k]) ** 2
+        size += weight * after * after
+        working.z[k], working.proposal[k] = z, after
+        rows.picked.factors[k] = weight * (after - before)
+    _add_picked(rows, working.number[:count], correlation)
+    return Move(distance, size, crossed)
 
 
-@inner
-def total_force(rows: Rows, positive: float, negative: float, force: np.ndarray) -> None:
-    """Sum Σ α y x afresh, with each class's α scaled by its factor."""
-    fill(force, 0.0)
-    queued, last = 0, len(rows.numbers) - 1
-    for i in range(last + 1):
-        weight = rows.signed_weight[i]
-        rows.queue_index[np.uint64(queued)] = rows.numbers[i]
-        factor = positive if weight > 0.0 else negative
-        rows.queue_factor[np.uint64(queued)] = factor * weight * rows.beta[i]
-        queued += rows.beta[i] > 0.0
-        if queued == len(rows.queue_index) or i == last:
-            add_rows(rows.design, rows.queue_index[:queued], rows.queue_factor, force)
-            queued = 0
-
-
+@overridable
 @scanning
-def hinge_stretch(rows: Rows, shift: float) -> tuple[float, float, float]:
-    """With b raised by `shift`: the hinge loss's slope in b, and the nearest kink on each side."""
-    slope, below, above = 0.0, -np.inf, np.inf
+def accept(rows: Rows, count: int) -> Multipliers:
+    """Make the first `count` proposals the new multipliers."""
+    for k in range(count):
+        rows.beta[np.uint64(rows.working.position[k])] = rows.working.proposal[k]
+    _, low, high, epsilon = rows.losses
+    positive_mass = negative_mass = positive_value = negative_value = squares = largest = 0.0
     for i in range(len(rows.numbers)):
-        weight = rows.signed_weight[i]
-        kink = 1.0 - rows.margin[i] if weight > 0.0 else rows.margin[i] - 1.0
-        passed = kink <= shift
-        slope -= weight if passed == (weight < 0.0) else 0.0
-        below = max(below, kink if passed else -np.inf)
-        above = min(above, np.inf if passed else kink)
-    return slope, below, above
+        beta, weight = rows.beta[i], max(high[i], -low[i])
+        up, down = weight * max(beta, 0.0), weight * max(-beta, 0.0)
+        positive_mass += up
+        negative_mass += down
+        positive_value += up * (rows.targets[i] - epsilon)
+        negative_value -= down * (rows.targets[i] + epsilon)
+        squares += weight * beta * beta
+        own = high[i] if beta > 0.0 else -low[i] if beta < 0.0 else weight
+        largest = max(largest, abs(beta) if own == weight else (up + down) / own)
+    return Multipliers(
+        positive_mass, negative_mass, positive_value, negative_value, squares, largest
+    )
 
 
+@overridable
 @inner
 def write_dual(rows: Rows, positive: float, negative: float, dual: np.ndarray) -> None:
-    """Write α y, with each class's α scaled by its factor."""
-    for i in range(len(dual)):
-        weight = rows.signed_weight[i]
-        factor = positive if weight > 0.0 else negative
-        dual[i] = factor * weight * rows.beta[i] if rows.beta[i] > 0.0 else 0.0
+    """Write s β, with each sign scaled by its factor."""
+    for i in range(len(rows.numbers)):
+        beta, weight = rows.beta[i], max(rows.losses.high[i], -rows.losses.low[i])
+        dual[i] = (positive if beta > 0.0 else negative if beta < 0.0 else 0.0) * weight * beta
+
+
+@overridable
+@inner
+def correlate(rows: Rows, positive: float, negative: float, correlation: np.ndarray) -> None:
+    """Sum Σ s β x afresh, with each sign scaled by its factor."""
+    write_dual(rows, positive, negative, rows.picked.factors)
+    fill(correlation, 0.0)
+    _add_picked(rows, rows.numbers, correlation)

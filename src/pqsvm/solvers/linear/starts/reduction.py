@@ -1,0 +1,57 @@
+"""A problem on fewer columns: some are kept, some merged into one, and the rest dropped."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pqsvm.solvers.batch import Problems, Solutions
+from pqsvm.solvers.linear.matrix import Features, products
+from pqsvm.solvers.linear.solver import Solver
+
+
+class Reduction(NamedTuple):
+    """w is u on the kept columns, and `signs` times a last entry of u on the merged ones."""
+
+    kept: np.ndarray
+    signs: np.ndarray | None = None  # for each column; zero unless it is merged
+
+    def features(self, solver: Solver, rows: np.ndarray) -> Features:
+        X = solver.X
+        is_dense = isinstance(X, np.ndarray)
+        kept = X[np.ix_(rows, self.kept)] if is_dense else X[:, self.kept][rows]
+        if self.signs is None:
+            return kept
+        merged = products(solver.matrix, rows, self.signs)[:, None]
+        if is_dense:
+            return np.hstack([kept, merged])
+        return sparse.hstack([kept, sparse.csr_array(merged)], format="csr")
+
+    def reduce(self, w: np.ndarray) -> np.ndarray:
+        return w[self.kept] if self.signs is None else np.append(w[self.kept], np.abs(w).max())
+
+    def expand(self, u: np.ndarray, w: np.ndarray) -> None:
+        w[:] = 0.0 if self.signs is None else u[-1] * self.signs
+        w[self.kept] = u[: len(self.kept)]
+
+    def solve(
+        self, solver: Solver, problem: Problems, C: float, r: float, state: Solutions
+    ) -> None:
+        u = self.reduce(state.coef[0, 0])
+        solve_on(self.features(solver, problem.rows), solver, problem, C, r, state, u)
+        self.expand(u, state.coef[0, 0])
+
+
+def solve_on(
+    features: Features,
+    solver: Solver,
+    problem: Problems,
+    C: float,
+    r: float,
+    state: Solutions,
+    coef: np.ndarray,
+) -> None:
+    """Solve on `features`, a row for each of the problem's, whose coefficients are `coef`."""
+    own = problem._replace(rows=np.arange(len(problem.rows)))
+    inner = Solutions(state.dual, coef[None, None], state.report)
+    Solver(features, solver.settings, solver.workers).finish(own, C, r, inner, 0)
