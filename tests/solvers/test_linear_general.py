@@ -82,7 +82,7 @@ def test_free_epsilon_and_one_class(kind, r, form, nu):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("nu", [0.5, 0.73])
+@pytest.mark.parametrize("nu", [0.75, 0.83])
 def test_nu_machines_match_libsvm(seed, nu):
     X, y = noisy_line(40, 2, seed)
     theirs = svm.NuSVC(kernel="linear", nu=nu, tol=1e-9).fit(X, y > 0)
