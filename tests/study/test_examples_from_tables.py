@@ -147,6 +147,11 @@ def test_a_bound_is_its_value_but_bands_are_categories(examples_of):
         assert any("took the bound as the value in 30 rows" in note for note in examples.notes)
 
 
+def test_numbers_among_more_words_are_pointed_out(examples_of):
+    notes = examples_of(BASE | {"lead": ["ND" if i % 3 else i for i in range(N)]}).notes
+    assert any("'ND'" in note and "--missing" in note for note in notes)
+
+
 def test_a_number_that_may_mean_missing_is_pointed_out(examples_of):
     notes = examples_of(BASE | {"pulse": [-999, *np.arange(1, N) % 7 + 60.5]}).notes
     assert any("--missing=-999" in note for note in notes)

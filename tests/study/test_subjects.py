@@ -79,6 +79,13 @@ def test_an_option_on_the_id_undoes_the_grouping_but_not_the_doubt(examples_of, 
     assert ("tag" in examples.schema.names) == (option != "ignore")
 
 
+def test_a_group_column_that_parts_subjects_is_obeyed_with_a_warning(examples_of):
+    for form, parts in (("suffix", True), ("record number", False)):
+        examples = examples_of(repeats(form), group="tag")
+        assert len(examples.group_names) == (180 if parts else 30)
+        assert any("--group parts them" in note for note in examples.notes) == parts
+
+
 @pytest.mark.parametrize("noise", [0, 0.05])
 def test_repeats_with_no_id_stay_together_unless_groups_are_declined(examples_of, noise):
     columns = repeats(noise=noise) | {"visit": VISIT}

@@ -55,6 +55,7 @@ FORMS = {
     + lines("{a},{b},{k}", range(5, 12)),
     "footnotes": HEAD + BODY + "\nSource: the lab, 2020\n* measured twice,,\n",
     "a footnote with no gap": HEAD + BODY + "Values are in mm\n",
+    "rules": "```\n" + HEAD + BODY + "```\n",
     "summaries": HEAD + BODY + "Mean,15.6,\nSD,11.9,\n",
     "times like LIBSVM": "n\tat\ta\tb\tkind\n" + lines("{i}\t8:{i:02}\t{a}\t{b}\t{k}"),
     "stray quotes": "a\tb\tnote\tkind\n"
@@ -99,6 +100,8 @@ def test_a_missing_header_is_noticed_and_columns_can_go_by_number(read):
     assert_clean(read("|a comment\n" + BODY, target="3", header=False))
     assert_clean(read("0,1,2\n" + BODY, target="2"))
     assert_clean(read("400,402,kind\n" + BODY))
+    assert len(read("7,9,2,kind\n" + lines("{a},{b},{a},{k}"))) == 12
+    assert len(read("1,2,3\n4,5,6\n" * 3, target="3", header=False)) == 6
     assert_clean(read("2019,2020,no\n" + BODY, target="no", header=True))
 
 

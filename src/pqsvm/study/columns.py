@@ -86,7 +86,7 @@ def survey_columns(
             survey.columns[name] = _read(table, name, True, [])
         elif column.n_distinct <= 1:
             survey.left_out[name] = "constant" if column.n_distinct else "empty"
-        elif not chosen and (reason := _why_no_feature(column)):
+        elif not chosen and (reason := why_no_feature(column)):
             survey.left_out[name] = reason
     return survey
 
@@ -110,6 +110,12 @@ def _read(table: Table, name: str, categorical: bool, notes: list[str]) -> Colum
             distinct = np.unique(values[~np.isnan(values)])
             notes += describe_bounds(table, name, numbers) + _sentinels(name, values, distinct)
             return Column(NumberColumn(name, unit), values, len(distinct))
+        if len(np.unique(numbers.values)) > _FEWEST_IDS and numbers.words.any():
+            word = quoted(table.texts(name)[numbers.words.argmax()])
+            notes.append(
+                f"Column {quoted(name)} has many numbers, but is read as categories because of "
+                f"words like {word}. If they mean no value, give them to --missing."
+            )
     kind, codes = read_categories(table, name, notes)
     return Column(kind, codes, len(kind.categories))
 
@@ -146,7 +152,7 @@ def _sentinels(name: str, values: np.ndarray, distinct: np.ndarray) -> list[str]
     return []
 
 
-def _why_no_feature(column: Column) -> str:
+def why_no_feature(column: Column) -> str:
     """Return why a column would mislead a model, or ""."""
     name, values = column.kind.name, column.values[column.present]
     named = ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name) or _INDEX_NAME.fullmatch(name)

@@ -9,7 +9,7 @@ import numpy as np
 from pqsvm.study.columns import Column, Survey, read_categories, survey_columns
 from pqsvm.study.groups import read_group_truth, read_groups, with_loners
 from pqsvm.study.labels import FEW_VALUES, check_classes, find_label, holds_amounts, order_classes
-from pqsvm.study.subjects import NEAR_COPIES, Subjects, Tie, find_subjects, leave_out_ids
+from pqsvm.study.subjects import NEAR_COPIES, Subjects, Tie, check_groups, find_subjects
 from pqsvm.tables import limits
 from pqsvm.tables.numeric import read_with_unit
 from pqsvm.tables.schema import NumberColumn, Schema, TextColumn, checked_values, describe_bounds
@@ -93,15 +93,18 @@ def training_examples(table: Table, roles: Roles) -> Examples:
         raise ValueError("--group and --target name the same column.")
     notes = [table.describe()]
     table, labels, y = _training_target(table, target, roles, notes)
-    names = [name for name in table.columns if name not in {target, group, truth}]
+    names = [name for name in table.columns if name not in {target, truth}]
     categorical, used, ignored = (
         set(map(table.find, given)) for given in (roles.categorical, roles.use, roles.ignore)
     )
+    ignored |= {group} if group else set()
     survey = survey_columns(table, names, categorical, used, ignored)
     chosen = categorical | used | ignored
     subjects, reasons = None, list[str]()
     if roles.group:
-        leave_out_ids(survey, y, len(labels), chosen)
+        groups = read_groups(table, group, None, [])[0] if group else None
+        check_groups(survey, y, len(labels), chosen, groups, reasons)
+        survey.left_out.update({group: "--group"} if group else {})
     else:
         subjects = find_subjects(survey, y, len(labels), chosen, reasons)
     schema, X = _features(table, survey, notes)
@@ -212,7 +215,7 @@ def _classes(table: Table, target: str, notes: list[str]) -> tuple[Table, list[s
 
 def _amounts(table: Table, target: str, notes: list[str]) -> tuple[Table, np.ndarray]:
     advice = "Correct it, or use --missing WORD or --task classify."
-    numbers = read_with_unit(table, target)[0]
+    numbers = read_with_unit(table.without_labels(target), target)[0]
     y = checked_values(table, target, numbers, advice)
     notes += describe_bounds(table, target, numbers)
     return _labelled_rows(table, target, ~np.isnan(y), notes), y[~np.isnan(y)]

@@ -33,7 +33,7 @@ class Rows:
         self.points = np.zeros((len(y), len(self.names)), dtype=np.float32)
         for place, name in enumerate(self.names):
             values = features[name]
-            if spread := np.nanstd(values):
+            if not np.isnan(values).all() and (spread := np.nanstd(values)):
                 scores = np.nan_to_num((values - np.nanmean(values)) / spread)
                 self.points[:, place] = scores.clip(-_FARTHEST, _FARTHEST)
         self.n_classes = n_classes  # 0 for regression

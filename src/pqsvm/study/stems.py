@@ -8,7 +8,10 @@ import numpy as np
 
 # An id divides at its punctuation, and perhaps also where letters meet digits.
 _PATTERNS = (r"[^\W_]+", r"\d+|[^\W\d_]+")
-_MOST_PARTS = 8
+# An id with more parts is a hash.
+_MOST_PARTS = 12
+# A useful stem leaves at most this share of different values among ids that sort together.
+_FEWER, _WINDOW = 0.97, 2_000
 
 
 class Stem(NamedTuple):
@@ -27,21 +30,23 @@ class Stem(NamedTuple):
 
 
 def likely_stems(ids: Sequence[str]) -> Iterator[Stem]:
-    """Yield the ways in which these different ids may share a stem."""
-    some = ids[:: 1 + len(ids) // 200]
-    tried = {tuple(some)}
+    """Yield the ways in which these different, sorted ids may share a stem."""
+    # Cutting every id is slow, so two samples rule out the ways that are repeated or useless.
+    spread, together = ids[:: 1 + len(ids) // 200], ids[len(ids) // 2 :][:_WINDOW]
+    together = ids if len(ids) <= 2 * _WINDOW else together
+    tried = {tuple(spread)}
     for pattern in _PATTERNS:
-        n_parts = min(max(len(re.findall(pattern, text)) for text in some), _MOST_PARTS)
+        n_parts = max(len(re.findall(pattern, text)) for text in spread)
         # The replicate may follow the subject, come before it, or do both.
-        for cut in range(1, n_parts):
+        for cut in range(1, n_parts if n_parts <= _MOST_PARTS else 0):
             for stem in (Stem(pattern, 0, cut), Stem(pattern, cut), Stem(pattern, cut, cut + 1)):
-                # Cutting every id is slow, so a sample rules out repeated and useless ways.
-                stems = tuple(map(stem.of, some))
+                stems = tuple(map(stem.of, spread))
                 if stems not in tried and len(set(stems)) > 2:
                     tried.add(stems)
-                    yield stem
+                    if len(set(map(stem.of, together))) < _FEWER * len(together):
+                        yield stem
     for digits in (1, 2):
-        if _counts_replicates(ids, digits):
+        if _counts_replicates(together, digits):
             yield Stem(digits=digits)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pqsvm.study import near_copies
-from pqsvm.study.columns import ID_NAME, SUBJECT_NAME, Column, Survey
+from pqsvm.study.columns import ID_NAME, SUBJECT_NAME, Column, Survey, why_no_feature
 from pqsvm.study.likeness import (
     FEWEST_SUBJECTS,
     MANY_SUBJECTS,
@@ -88,13 +88,13 @@ def find_subjects(
 
     The user has said what the `chosen` columns are for, so those can only raise a doubt.
     """
-    rows = Rows({name: column.values for name, column in survey.features().items()}, y, n_classes)
+    rows = _rows(survey, y, n_classes)
     ranked = _ranked(survey, rows)
     certain = [found for found in ranked if found.points >= _CERTAIN]
-    if certain and certain[0].column not in chosen:
-        certain = [found for found in certain if found.column not in chosen]
-        best = _outermost(certain)
-        _leave_out(survey, [best, *(found for found in certain if found.looks_like_id)])
+    ids = [found for found in certain if found.column not in chosen]
+    if ids and (ids[0] is certain[0] or ids[0].looks_like_id):
+        best = _outermost(ids)
+        _leave_out(survey, [ids[0], *(found for found in ids if found.looks_like_id)])
         notes.append(
             f"{_rows_of(best)} stay in one fold, as with --group: {best.why}, so they seem to "
             f"come from one subject. To undo this, give --use {quoted(best.column)}."
@@ -111,11 +111,27 @@ def find_subjects(
     return copies and _of_copies(copies, notes)
 
 
-def leave_out_ids(survey: Survey, y: np.ndarray, n_classes: int, chosen: Collection[str]) -> None:
-    """Leave out the features that are plainly ids, where the user has settled the groups."""
-    rows = Rows({name: column.values for name, column in survey.features().items()}, y, n_classes)
-    ids = [one for one in _ranked(survey, rows) if one.points >= _CERTAIN and one.looks_like_id]
+def check_groups(
+    survey: Survey,
+    y: np.ndarray,
+    n_classes: int,
+    chosen: Collection[str],
+    groups: np.ndarray | None,
+    notes: list[str],
+) -> None:
+    """Given the user's own groups, leave out plain ids, and say if subjects are parted."""
+    ranked = _ranked(survey, _rows(survey, y, n_classes))
+    ids = [found for found in ranked if found.points >= _CERTAIN and found.looks_like_id]
     _leave_out(survey, [found for found in ids if found.column not in chosen])
+    if ids and groups is not None and not _contains(groups, ids[0].codes):
+        notes.append(
+            f"{_rows_of(ids[0])} seem to come from one subject, but --group parts them, so the "
+            "estimate may be too high. Without --group they stay in one fold."
+        )
+
+
+def _rows(survey: Survey, y: np.ndarray, n_classes: int) -> Rows:
+    return Rows({name: column.values for name, column in survey.features().items()}, y, n_classes)
 
 
 def _leave_out(survey: Survey, ids: list[_Candidate]) -> None:
@@ -142,7 +158,9 @@ def _of_copies(copies: near_copies.Copies, notes: list[str]) -> Subjects | None:
 
 def _ranked(survey: Survey, rows: Rows) -> list[_Candidate]:
     """Return the candidates with their points, the likeliest first."""
-    names = list(survey.columns)
+    names = [
+        name for name, column in survey.columns.items() if column.n_distinct >= FEWEST_SUBJECTS
+    ]
     tried = {name for name in names if ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name)}
     for order in (names, names[::-1]):
         possible = (name for name in order if _may_be_id(survey.columns[name]))
@@ -151,7 +169,7 @@ def _ranked(survey: Survey, rows: Rows) -> list[_Candidate]:
         candidate
         for name in names
         if name in tried
-        for candidate in _candidates(survey.columns[name], survey.left_out.get(name, ""))
+        for candidate in _candidates(survey.columns[name])
     ]
     least_z = -ndtri(_FALSE_ALARMS / max(len(candidates), 1))
     for found in candidates:
@@ -160,15 +178,14 @@ def _ranked(survey: Survey, rows: Rows) -> list[_Candidate]:
     return sorted(candidates, key=_rank)
 
 
-def _rank(found: _Candidate) -> tuple[int, bool, bool, int]:
+def _rank(found: _Candidate) -> tuple[int, ...]:
     """Of equals, a column with fewer values merges subjects, and a stem with more splits them."""
     is_stem = found.stem is not None
-    return -found.points, found.is_number, is_stem, len(found.names) * (1 if is_stem else -1)
+    n_values = len(found.names) * (1 if is_stem else -1)
+    return -found.points, not found.looks_like_id, found.is_number, is_stem, n_values
 
 
 def _may_be_id(column: Column) -> bool:
-    if column.n_distinct < FEWEST_SUBJECTS:
-        return False
     if isinstance(column.kind, TextColumn):
         return True
     if column.kind.unit or _TRAIT_NAME.search(column.kind.name):
@@ -178,7 +195,7 @@ def _may_be_id(column: Column) -> bool:
     return np.array_equal(column.values, column.values.round(decimals), equal_nan=True)
 
 
-def _candidates(column: Column, left_out: str) -> Iterator[_Candidate]:
+def _candidates(column: Column) -> Iterator[_Candidate]:
     """Yield the column and its stems, where they divide the rows as subjects might."""
     name, is_number = column.kind.name, not isinstance(column.kind, TextColumn)
     if isinstance(column.kind, TextColumn):
@@ -190,6 +207,7 @@ def _candidates(column: Column, left_out: str) -> Iterator[_Candidate]:
         codes = np.where(column.present, codes, -1)
         is_code = bool(codes[0] == 0 and np.isin(np.diff(column.values), (0, 1)).all())
         is_code &= bool(values[0] in (0, 1) or values[0] % 100 == 1)
+    left_out = why_no_feature(column)
     whole = _Candidate(name, None, codes, names, is_number, False)
     named = bool(ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name))
     whole.looks_like_id = named or is_code or bool(_RECORD_NAME.fullmatch(name))
@@ -266,8 +284,13 @@ def _outermost(certain: list[_Candidate]) -> _Candidate:
     """Return the likeliest candidate, or one that contains it, as patients contain samples."""
     best = certain[0]
     for other in certain[1:]:
-        pairs = np.unique(best.codes * (len(other.names) + 1) + other.codes + 1)
-        contains = len(pairs) == len(np.unique(best.codes)) and len(other.names) < len(best.names)
-        if contains and other.looks_like_id and len(other.names) >= MANY_SUBJECTS:
+        coarser = MANY_SUBJECTS <= len(other.names) < len(best.names)
+        if coarser and other.looks_like_id and _contains(other.codes, best.codes):
             best = other
     return best
+
+
+def _contains(outer: np.ndarray, inner: np.ndarray) -> bool:
+    """Whether the rows that share a code of `inner` also share one of `outer`."""
+    outer, inner = outer[inner >= 0], inner[inner >= 0]
+    return len(np.unique(inner * (outer.max() + 2) + outer + 1)) == len(np.unique(inner))

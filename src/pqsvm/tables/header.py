@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median_high
 
 from pqsvm.tables.table import TRANSPOSE_ADVICE
-from pqsvm.tables.text import MISSING, name_key, quoted
+from pqsvm.tables.text import MISSING, NO_NUMBER, name_key, quoted
 
 Row = tuple[int, list[str]]
 
@@ -41,7 +41,7 @@ def find_header(
     start = _header_index(rows, keys)
     names, body = rows[start], rows[start + 1 :]
     header = Header(names, start + 1, f", header on {line_word} {top[start][0]}" * bool(start))
-    if present is None and _is_a_case(names, body):
+    if present is None and not _has_wanted_names(names, body, keys) and _is_a_case(names, body):
         raise ValueError(
             f"{source} seems to have no header, as its first {line_word} looks like the others. "
             "Add column names, or give --no-header and name the columns by number, from 1. "
@@ -109,6 +109,15 @@ def _mostly_numeric(values: list[str]) -> bool:
     return 2 * sum(map(is_numeric, values)) > len(values)
 
 
+def _has_wanted_names(names: list[str], body: list[list[str]], keys: set[str]) -> bool:
+    """Whether a row has all the wanted names, or the one wanted word is not also below it."""
+    places = [place for place, name in enumerate(names) if name_key(name) in keys]
+    if len(places) != 1:
+        return len(keys) > 1 and len({name_key(names[place]) for place in places}) == len(keys)
+    name, place = names[places[0]], places[0]
+    return not is_numeric(name) and all(cells[place : place + 1] != [name] for cells in body)
+
+
 def _is_a_case(names: list[str], body: list[list[str]]) -> bool:
     """Whether the supposed names are like the values under them."""
     if names in ([str(first + n) for n in range(len(names))] for first in (0, 1)):
@@ -143,8 +152,11 @@ def _name_of_a_row(names: list[str], body: list[list[str]], keys: set[str]) -> s
 def _has_row_names(names: list[str], body: list[list[str]]) -> bool:
     """Whether each row starts with a name of its own that the header skips, as R writes them."""
     longer = [cells for cells in body if len(cells) == len(names) + 1]
-    all_differ = len({cells[0] for cells in longer}) == len(longer) == len(body)
-    return all_differ and any(cells[-1] for cells in longer)
+    firsts = {cells[0] for cells in longer}
+    # A few rows may each have a stray separator, and different first values by chance.
+    enough = len(body) >= 10 or (len(body) > 2 and not any(map(is_numeric, firsts)))
+    counting = firsts == {str(number) for number in range(1, len(body) + 1)} and len(body) > 2
+    return len(firsts) == len(body) and (enough or counting) and any(cells[-1] for cells in longer)
 
 
 def _orange_rows(header: Header, body: list[list[str]]) -> int:
@@ -173,7 +185,7 @@ def _label_rows(names: list[str], body: list[list[str]]) -> int:
         filled = [
             place
             for place in columns
-            if place < len(cells) and cells[place].casefold() not in MISSING
+            if place < len(cells) and cells[place].casefold() not in NO_NUMBER
         ]
         words = [cells[place] for place in filled if place in numeric]
         like_a_case = any(cells[place] in columns[place] for place in filled) or any(

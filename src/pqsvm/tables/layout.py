@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from pqsvm.tables import limits
-from pqsvm.tables.header import Header, Row, find_header, wide_rows
+from pqsvm.tables.header import Header, Row, find_header, is_numeric, wide_rows
 from pqsvm.tables.table import TEXT, ReadOptions, Table, TypedNumber, column_names
 from pqsvm.tables.text import counted, listed, name_key
 
@@ -110,7 +110,9 @@ def _transposed(rows: Iterable[Row], source: str, line_word: str) -> Iterator[Ro
 
 def _without_remarks(rows: Iterable[Row], header: list[str], skipped: list[int]) -> Iterator[Row]:
     """Drop the header where it is repeated, the titles above it, comments and footnotes."""
-    first_name, keys = header[0].casefold(), list(map(name_key, header))
+    keys = list(map(name_key, header))
+    # Where the names are numbers, a case may equal them.
+    first_name = None if all(map(is_numeric, header)) else header[0].casefold()
     held: list[Row] = []  # remarks, unless a case follows them
     above = None
     for line, cells in rows:
@@ -118,7 +120,7 @@ def _without_remarks(rows: Iterable[Row], header: list[str], skipped: list[int])
         if cells[0].strip().casefold() == first_name and list(map(name_key, cells)) == keys:
             skipped += [*(number for number, _ in held), line]
             held = []
-        elif ragged and cells[0].startswith("# "):
+        elif ragged and cells[0].startswith(("# ", "!")):
             skipped.append(line)
         elif (ragged or not cells[-1]) and _is_remark(cells, len(header), after_gap or bool(held)):
             held.append((line, cells))
@@ -134,7 +136,7 @@ def _is_remark(cells: list[str], width: int, set_apart: bool) -> bool:
     """Whether a row is a line of prose, perhaps cut at its commas, and not a case with gaps."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     if width == 1 or not _WORDS.search(filled[0]):
-        return False
+        return len(cells) == 1 < width and not any(map(str.isalnum, filled[0]))  # a rule: "-----"
     is_prose = filled[0].count(" ") >= 2 or ": " in filled[0] or filled[0].endswith(":")
     if len(filled) == 1:
         return set_apart or (is_prose and (width > 2 or len(cells) == 1))

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.tables.table import TEXT, Table
-from pqsvm.tables.text import MISSING, factorize, quoted
+from pqsvm.tables.text import NO_NUMBER, factorize, quoted
 
-# Words that can be a category in a text column, but among numbers only mean "no value".
-_NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "missing", "n.a."}
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+|(?=[{mark}]\d))"
@@ -45,8 +43,8 @@ def read_numbers(table: Table, name: str, unit: str = "") -> Numbers:
         with suppress(ValueError):
             return Numbers(cells.astype(float), nowhere, nowhere)
     if cells.dtype != TEXT:
-        values = [float(text or "nan") for text in table.texts(name)]
-        return Numbers(np.array(values), nowhere, nowhere)
+        values = np.array([float(text or "nan") for text in table.texts(name)])
+        return Numbers(values, nowhere, nowhere)
     if name not in table.typed:
         return _parsed(table, name, table.texts(name), unit)
     # What the file types as a number is never parsed again, whatever the text cells' decimal mark.
@@ -94,7 +92,7 @@ def _parsed(table: Table, name: str, texts: list[str], unit: str) -> Numbers:
         if differ.any():
             marks = [_settle_mark(table, name, int(differ[codes].argmax()))]
     found = values[marks[0]]
-    words = np.isnan(found) & np.array([text.casefold() not in _NO_NUMBER for text in spellings])
+    words = np.isnan(found) & np.array([text.casefold() not in NO_NUMBER for text in spellings])
     bounds = ~np.isnan(found) & np.array([a != b for a, b in zip(bare, spellings, strict=True)])
     return Numbers(found[codes], words[codes], bounds[codes])
 
@@ -102,7 +100,7 @@ def _parsed(table: Table, name: str, texts: list[str], unit: str) -> Numbers:
 def _shared_unit(table: Table, name: str) -> str:
     """Return the unit, such as "%", "$" or "mm", that most of a column's values carry, or ""."""
     spellings = _spellings(table.texts(name))[0]
-    spellings = [_BOUND.sub("", text) for text in spellings if text.casefold() not in _NO_NUMBER]
+    spellings = [_BOUND.sub("", text) for text in spellings if text.casefold() not in NO_NUMBER]
     matches = (_WITH_UNIT.fullmatch(text) for text in spellings if len(text) < 40)
     units = [match[1] or match[2] for match in matches if match and (match[1] or match[2])]
     return units[0] if len(set(units)) == 1 and 2 * len(units) > max(len(spellings), 2) else ""
@@ -128,7 +126,7 @@ def _spellings(texts: list[str], unit: str = "") -> tuple[list[str], np.ndarray]
     ]
     if unit:
         spellings = [
-            text if text.casefold() in _NO_NUMBER else text.replace(unit, "", 1).strip()
+            text if text.casefold() in NO_NUMBER else text.replace(unit, "", 1).strip()
             for text in spellings
         ]
     return spellings, codes

@@ -11,6 +11,8 @@ MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"}
     | {"#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
+# Words that can be a category in a text column, but among numbers only mean "no value".
+NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "missing", "n.a."}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
