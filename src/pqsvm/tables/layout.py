@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def _transposed(rows: Iterable[Row], source: str, line_word: str) -> Iterator[Ro
     if rest and len(rest[0][1]) == len(first) + 1 and rest[0][1][-1].strip():
         first = ["", *first]  # R gives the column of row names no name
     even = _even_rows(_without_remarks(rest, first, []), first, f"{source}, {line_word}")
-    columns = zip_longest(first, *(cells for _, cells in even), fillvalue="")
+    columns = zip(first, *(cells for _, cells in even), strict=True)
     for number, cells in enumerate(columns, start=1):
         if any(map(str.strip, cells)):
             yield number, list(cells)
