@@ -16,7 +16,6 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -217,9 +216,6 @@ def test_ctrl_c_ends_a_fit_and_its_threads(model, monkeypatch):
             timer.start()
         return start(*arguments)
 
-    # Compile the large fit's code first: an interrupt inside Numba can leave its lock held.
-    with pytest.warns(ConvergenceWarning):
-        clone(model).set_params(max_iter=3).fit(X, y + np.arange(len(y)) % 9)
     monkeypatch.setattr(Workers, "map", start_with_timer)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y + np.arange(len(y)) % 9)

@@ -17,16 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from pqsvm import SVC, LinearSVC, model_selection
-from pqsvm.model_selection import engine
+from pqsvm.training.machines import Job
 
 TIGHT = 1e-8
-
-
-@pytest.fixture
-def shared(monkeypatch):
-    """Fail a test whose job is handed over to scikit-learn."""
-    monkeypatch.setattr(model_selection.validation, "HANDED_OVER", ())
-    monkeypatch.setattr(model_selection.grid, "HANDED_OVER", ())
 
 
 ESTIMATORS = [
@@ -116,8 +109,8 @@ def test_grid_with_weights_or_a_ranking_score(shared, scoring, weighted):
 
 
 def test_larger_exponent_and_decoding_cost_no_fit(shared, monkeypatch):
-    solves, solve = [], engine.Solutions.zeros
-    monkeypatch.setattr(engine.Solutions, "zeros", lambda *a: solves.append(1) or solve(*a))
+    solves, solve = [], Job.solve
+    monkeypatch.setattr(Job, "solve", lambda *a: solves.append(1) or solve(*a))
     grid = {"q": [2, 3, np.inf], "decoding": ["loss", "hamming"], "C": [1, 10]}
     model = SVC(kernel="linear", multiclass="ovr")
     model_selection.GridSearchCV(model, grid, cv=3, refit=False).fit(*blobs(3, 20, 1))

@@ -152,13 +152,13 @@ def test_unequal_exponents_need_a_positive_side():
 
 @pytest.mark.parametrize("design", COLUMNS)
 @pytest.mark.parametrize("break_ties", [True, False])
-def test_the_likeliest_class_is_the_predicted_one(design, break_ties):
+def test_probabilities_sum_to_one_and_change_no_label(design, break_ties):
     X, y = blobs(5, 20, 1)
     X, y = X[:81], y[:81]
     settings = {"multiclass": design, "break_ties": break_ties, "class_weight": {1: 5}}
     model = SVC(probability=True, **settings).fit(X, y)
     chances = model.predict_proba(POINTS)
-    assert_array_equal(chances.argmax(axis=1), SVC(**settings).fit(X, y).predict(POINTS))
+    assert_array_equal(model.predict(POINTS), SVC(**settings).fit(X, y).predict(POINTS))
     assert_allclose(chances.sum(axis=1), 1)
     assert_allclose(np.exp(model.predict_log_proba(POINTS)), chances)
 

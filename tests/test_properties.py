@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from pqsvm import SVC
-from pqsvm.model_selection.engine import Answers
+from pqsvm.model_selection.answers import DECIDE, Search
+from pqsvm.model_selection.engine import answer
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 exponents = st.sampled_from([1, 1.1, 1.5, 2, 3, 10, np.inf])
@@ -130,10 +131,8 @@ def test_a_path_of_costs_on_any_threads_gives_each_costs_own_fit(problem, kernel
     model = SVC(kernel=kernel, fit_intercept=fit_intercept, decision_function_shape="ovo", tol=1e-8)
     rows = np.arange(len(y))
     costs = [1e-3, 0.1, 0.2, 5, 1e3]
-    found = Answers(
-        model, [{"C": C} for C in costs], X, y, None, [(rows, rows)], {}, keep_decisions=True
-    )
-    found.compute(2, 0)
+    search = Search.of(model, [{"C": C} for C in costs], X, y, None, [(rows, rows)], {}, {DECIDE})
+    found = answer(search, 2, 0)
     for k, C in enumerate(costs):
         alone = clone(model).set_params(C=C, n_jobs=1).fit(X, y)
-        assert_allclose(found.decisions[k], alone.decision_function(X), atol=1e-4)
+        assert_allclose(found.responses[DECIDE, k], alone.decision_function(X), atol=1e-4)

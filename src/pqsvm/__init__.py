@@ -1,25 +1,36 @@
-"""Support vector classification with an ℓp norm for each class."""
+"""Support vector machines with an ℓp norm for each class."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pqsvm.errors import NotSeparableError
-    from pqsvm.estimators.linear_svc import LinearSVC
-    from pqsvm.estimators.svc import SVC
+    from pqsvm.errors import InputError, NotSeparableError
     from pqsvm.storage.model_file import load, save
+    from pqsvm.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, l1_min_c
 
-__version__ = "0.1.0"
-__all__ = ["SVC", "LinearSVC", "NotSeparableError", "load", "save"]
+__version__ = "0.2.0"
+__all__ = [
+    "SVC",
+    "SVR",
+    "InputError",
+    "LinearSVC",
+    "LinearSVR",
+    "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "l1_min_c",
+    "load",
+    "save",
+]
 
-_HOMES = {
-    "SVC": "pqsvm.estimators.svc",
-    "LinearSVC": "pqsvm.estimators.linear_svc",
+_HOMES = dict.fromkeys(__all__, "pqsvm.svm") | {
+    "InputError": "pqsvm.errors",
     "NotSeparableError": "pqsvm.errors",
     "load": "pqsvm.storage.model_file",
     "save": "pqsvm.storage.model_file",
 }
-_SUBMODULES = ("datasets", "metrics", "model_selection", "onnx", "plot")
+_SUBMODULES = ("datasets", "metrics", "model_selection", "onnx", "plot", "svm")
 
 
 def __getattr__(name: str) -> Any:

@@ -65,7 +65,7 @@ def test_other_objects_are_refused_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "newer"),
+        ({"version": 3}, "newer"),
         ({"labels": ["one"]}, "damaged.*no label"),
         ({"kind": "other"}, "damaged"),
         ({"arrays": {"preprocessor.factor_": np.ones(3)}}, "damaged.*factor_"),

@@ -1,14 +1,22 @@
 """Check X, y and weights. Plain arrays take a short cut; the rest go through scikit-learn."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from pqsvm.errors import InputError
+from pqsvm.model.fitted import Rows, row_count
+from pqsvm.model.planes import Matrix
+from pqsvm.training.tasks import Targets
+
 LARGEST_VALUE = 1e140  # sums of squares must not overflow
+MOST_COUNTED_LABEL = 2**12  # whole labels under this are counted, which is quicker than sorting
 
 
 def _is_plain(X: Any) -> bool:
@@ -24,10 +32,10 @@ def _is_plain(X: Any) -> bool:
     )
 
 
-def _check_size(values: np.ndarray) -> None:
+def _check_size(values: np.ndarray, name: str = "X") -> None:
     if values.size and max(float(values.max()), -float(values.min())) > LARGEST_VALUE:
-        raise ValueError(
-            f"X has values beyond ±{LARGEST_VALUE:g}, whose squares overflow. Scale it."
+        raise InputError(
+            f"{name} has values beyond ±{LARGEST_VALUE:g}, whose squares overflow. Scale it."
         )
 
 
@@ -38,7 +46,7 @@ def checked_block(X: Any) -> np.ndarray:
     return X
 
 
-def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+def checked_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
     """A C-ordered float array or a canonical CSR matrix, copied only if it must be."""
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
@@ -56,34 +64,67 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     return X
 
 
-def is_object_list(X: Any) -> bool:
-    """Whether X holds things that only a user's kernel function can read, such as strings."""
-    if isinstance(X, np.ndarray):
-        return X.ndim == 1 and X.dtype.kind in "OUS"
-    if not isinstance(X, list | tuple):
-        return False
-    try:
-        return np.asarray(X, np.float64).ndim != 2
-    except (TypeError, ValueError):
-        return True
+def function_input(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
+    """X for a user's kernel function: as it was given, in a form whose rows can be picked."""
+    if isinstance(X, list | tuple):
+        X = list(X)
+        with suppress(ValueError):
+            table = np.asarray(X)
+            X = table if table.ndim == 2 and table.dtype.kind in "fiub" else X
+    elif sparse.issparse(X):
+        X = X.tocsr()
+    if getattr(X, "ndim", None) == 2:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if row_count(X) == 0:
+        raise InputError("X has no rows.")
+    return X
 
 
-def encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each row's index among them."""
+def checked_targets(
+    estimator: BaseEstimator, y: Any, sample_weight: Any, n_rows: int, groups: Any = None
+) -> Targets:
+    """Labels for a classifier, numbers for a regressor, and nothing for one class."""
+    if isinstance(estimator, OutlierMixin):
+        return Targets(np.zeros(n_rows), checked_weights(sample_weight, n_rows))
     if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(estimator, RegressorMixin):
+        return Targets(_checked_numbers(y, n_rows), checked_weights(sample_weight, n_rows))
+    classes, labels = _encoded_labels(y, n_rows)
+    if groups is not None:
+        if np.shape(groups) != (n_rows,):
+            raise InputError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
+        groups = np.unique(groups, return_inverse=True)[1]
+    return Targets(labels, checked_weights(sample_weight, n_rows), classes, groups=groups)
+
+
+def _check_length(y: np.ndarray, n_rows: int) -> None:
+    if len(y) != n_rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+
+
+def _checked_numbers(y: Any, n_rows: int) -> np.ndarray:
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"
+    if not (is_plain and float(np.vdot(y, y)) < LARGEST_VALUE):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
+        _check_size(y, "y")
+    _check_length(y, n_rows)
+    return y.astype(np.float64)
+
+
+def _encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index among them."""
     plain = type(y) is np.ndarray and y.ndim == 1 and len(y) > 0
     if not (plain and (y.dtype.kind in "iubU" or _holds_whole_floats(y))):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         try:
             check_classification_targets(y)
         except TypeError as error:
-            raise ValueError(
+            raise InputError(
                 f"y mixes labels of different types, or has missing ones: {error}"
             ) from None
-    if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
-    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 2**12:
+    _check_length(y, n_rows)
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < MOST_COUNTED_LABEL:
         seen = np.bincount(y.astype(np.int64, copy=False)) > 0
         return np.flatnonzero(seen).astype(y.dtype), (seen.cumsum() - 1).take(y)
     classes = np.unique(y)
@@ -103,9 +144,9 @@ def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight", copy=True
     )
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+        raise InputError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
     if (weights < 0).any():
-        raise ValueError(f"sample_weight is negative in row {int((weights < 0).argmax())}.")
+        raise InputError(f"sample_weight is negative in row {int((weights < 0).argmax())}.")
     if not weights.any():
-        raise ValueError("Every sample weight is zero; at least one must be a non-zero number.")
+        raise InputError("Every sample weight is zero; at least one must be a non-zero number.")
     return weights

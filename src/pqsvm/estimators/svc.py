@@ -1,52 +1,14 @@
-"""`SVC`: the support vector classifier with a norm for each class."""
+"""`SVC` and `NuSVC`: the classifiers with a kernel and a code matrix."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.metaestimators import available_if
+from numpy.typing import ArrayLike
 
-from pqsvm.estimators.base import SupportVectorClassifier, blockwise, row_count
-from pqsvm.estimators.inputs import is_object_list
-from pqsvm.estimators.parameters import SVC_RULES, check_parameters, seed_of
-from pqsvm.kernels.basis import take_rows
-from pqsvm.kernels.expansion import Expansion
-from pqsvm.kernels.norms import margins
-from pqsvm.kernels.tiles import Weights
-from pqsvm.model.probability import Calibration, probabilities
-from pqsvm.model.scheme import Scheme
-from pqsvm.runtime.compiled import read_only
-from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import ITERATIONS, STATUS, Settings
-from pqsvm.training.landmarks import LandmarkTrainer
-from pqsvm.training.machines import Labelled, Machines, calibration
-from pqsvm.training.recipe import Recipe
-from pqsvm.training.starts import Start
-from pqsvm.training.support import support_weights
-from pqsvm.training.trainers import plane_products
+from pqsvm.estimators.base import ClassWeight, KernelChoice, Seed, WithSupport
+from pqsvm.estimators.classifier import CodedClassifier
 
 
-class _DenseCoefficients(np.ndarray):
-    """After a sparse fit scikit-learn's coefficients are sparse, so programs call `toarray`."""
-
-    __array_priority__ = -1.0
-
-    def toarray(self) -> np.ndarray:
-        return np.array(self)
-
-    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return result[()] if return_scalar else result.view(np.ndarray)
-
-
-def _has_probabilities(estimator: "SVC") -> bool:
-    if estimator.probability not in (True, np.True_):
-        raise AttributeError("predict_proba is not available when probability=False")
-    return True
-
-
-class SVC(SupportVectorClassifier):
+class SVC(CodedClassifier, WithSupport):
     """A support vector classifier that can measure each class's margin in its own ℓp norm.
 
     With the defaults it is scikit-learn's `SVC`, and it takes all of that class's arguments.
@@ -56,6 +18,7 @@ class SVC(SupportVectorClassifier):
     C : float
         The cost of a margin violation; `inf` asks for a hard margin.
     kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable
+        A function is given two sets of rows of X, and returns a value for each pair.
     degree, gamma, coef0
         The kernel's constants. `gamma="scale"` honours sample weights.
     p, q : float from 1 to inf
@@ -82,7 +45,11 @@ class SVC(SupportVectorClassifier):
     probability : bool
         Calibrate `predict_proba` on out-of-fold scores. It changes no label.
     class_weight : dict or "balanced"
+        A factor on each class's weight. "balanced" gives every class the same total.
+    cost_matrix : (classes, classes)
+        `cost_matrix[i, j]` is the cost of calling class i class j, in the order of `classes_`.
     fit_intercept : bool
+        Whether the machines have a bias. Unequal exponents need one.
     tol : float
         A kernel fit ends when no margin condition is violated by more than `tol`; a linear fit
         at a relative duality gap of `tol`².
@@ -116,18 +83,15 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
     objective_, duality_gap_ : (machines,)
         The objective reached (for C=inf, the norm of w), and a bound on how far above the optimum
         it is, relatively.
+    model_ : Model
+        All of the above as one immutable value.
     """
-
-    _coef: np.ndarray | None
-    _expansion: Expansion | None
-    _calibration: Calibration | None
-    _weights: Weights
 
     def __init__(
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -135,23 +99,24 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: int = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         p: float = 2,
         q: float | None = None,
         class_norms: dict[Any, float] | None = None,
         loss: str = "hinge",
-        multiclass: Any = "auto",
-        class_order: Any = None,
+        multiclass: str | ArrayLike = "auto",
+        class_order: ArrayLike | None = None,
         decoding: str | None = None,
         fit_intercept: bool = True,
         warm_start: bool = False,
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
+        cost_matrix: ArrayLike | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -179,167 +144,71 @@ n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.n_landmarks = n_landmarks
-
-    def recipe(self) -> Recipe:
-        check_parameters(self, SVC_RULES)
-        if self.class_norms is not None and self.q is not None:
-            raise ValueError("Give either q or class_norms: with class_norms, no side takes q.")
-        squared = self.loss == "squared_hinge" and self.C < np.inf
-        return Recipe(
-            C=float(self.C),
-            settings=Settings(
-                float(self.tol), int(self.max_iter), bool(squared), bool(self.fit_intercept)
-            ),
-            kernel=self.kernel,
-            gamma=self.gamma,
-            degree=int(self.degree),
-            coef0=float(self.coef0),
-            p=self.p,
-            q=self.q,
-            class_norms=self.class_norms,
-            zero_one=self.loss == "zero_one",
-            multiclass=self.multiclass,
-            class_order=self.class_order,
-            decoding=self.decoding,
-            break_ties=bool(self.break_ties),
-            probability=self.probability in (True, np.True_),
-            class_weight=self.class_weight,
-            cache_size=self.cache_size,
-            n_landmarks=self.n_landmarks,
-            seed=seed_of(self.random_state),
-        )
-
-    def _features(self, X: Any, *, reset: bool) -> Any:
-        if callable(self.kernel) and is_object_list(X):
-            return list(X)
-        if self.kernel == "precomputed" and sparse.issparse(X):
-            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
-        X = super()._features(X, reset=reset)
-        if self.kernel == "precomputed" and reset and X.shape[0] != X.shape[1]:
-            raise ValueError(
-                f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} "
-                "matrix."
-            )
-        return X
-
-    def _start(self, recipe: Recipe, data: Labelled) -> Start | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
-            return None
-        if not np.array_equal(self._scheme.code, data.scheme.code):
-            return None
-        values, starts, outputs, _ = self._weights
-        slots, vectors = np.nonzero(values)
-        machines = outputs[np.searchsorted(starts, vectors, side="right") - 1, slots]
-        coef = np.empty((len(self.intercept_), 0)) if self._coef is None else self._coef
-        intercept = self.intercept_ + self._shift
-        return Start(machines, self.support_[vectors], values[slots, vectors], coef, intercept)
-
-    def _keep(self, recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> None:
-        trainer, kernel, problems, solutions, side_norms, n_rows, row_numbers = machines
-        scheme, n = data.scheme, row_count(X)
-        if isinstance(trainer, LandmarkTrainer):
-            order = np.argsort(data.labels[trainer.landmarks], kind="stable")
-            weights = trainer.landmark_weights(solutions, scheme.smaller)
-            order = order[weights.values[:, order].any(axis=0)]
-            support = trainer.landmarks[order]
-            self._weights = weights._replace(
-                values=weights.values.take(order, axis=1), segment_starts=np.array([0, len(order)])
-            )
-        else:
-            code = scheme.code if scheme.is_pairwise else None
-            support, self._weights = support_weights(problems, solutions.dual, n, data.labels, code)
-        numbers = support if row_numbers is None else row_numbers[support]
-        self.support_ = numbers.astype(np.int32 if n_rows < 2**31 else np.int64)
-        self.n_support_ = np.bincount(data.labels[support], minlength=len(data.classes)).astype(
-            np.int32
-        )
-        self.support_vectors_ = _support_vectors(X, support, self.kernel == "precomputed")
-        self.class_weight_, self.margins_ = data.class_weight, margins(side_norms)
-        report = solutions.report[0]
-        self.n_iter_ = report[:, ITERATIONS].astype(np.int32)
-        self.fit_status_ = int(report[:, STATUS].any())
-        self.shape_fit_ = (n_rows, *getattr(X, "shape", ())[1:])
-        self._coef = solutions.coef[0] if recipe.is_linear else None
-        self._expansion = self._calibration = None
-        if not recipe.is_linear:
-            points = support if kernel is None else self.support_vectors_
-            self._expansion = Expansion(kernel, points, self._weights, recipe.settings.tol)
-        if recipe.probability:
-            self._calibration = calibration(recipe, X, data, machines)
-
-    def _shown(self, values: np.ndarray) -> np.ndarray:
-        values = read_only(values)
-        return values.view(_DenseCoefficients) if sparse.issparse(self.support_vectors_) else values
-
-    @property
-    def coef_(self) -> np.ndarray:
-        self._require_fitted()
-        if self._coef is None:
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._shown(self._coef)
-
-    @property
-    def dual_coef_(self) -> np.ndarray:
-        self._require_fitted()
-        return self._shown(self._weights.values)
-
-    @property
-    def bias_shift_(self) -> np.ndarray:
-        self._require_fitted()
-        return self._shift
-
-    @property
-    def code_matrix_(self) -> np.ndarray:
-        self._require_fitted()
-        return self._scheme.code.astype(np.int64)
-
-    @property
-    def exponents_(self) -> np.ndarray:
-        self._require_fitted()
-        return self._scheme.exponents
-
-    def _products(self, X: Any, rows: slice, workers: Workers) -> np.ndarray:
-        if self._expansion is None:
-            return plane_products(X, self._coef, rows)
-        return self._expansion.scores(X, np.arange(rows.start, rows.stop), workers)
-
-    def _current_scheme(self) -> Scheme:
-        """As in scikit-learn, `break_ties` may be changed after the fit."""
-        if self._scheme.break_ties == self.break_ties:
-            return self._scheme
-        return replace(self._scheme, break_ties=self.break_ties)
-
-    def _decisions(self, scheme: Scheme, scores: np.ndarray) -> np.ndarray:
-        if self.decision_function_shape == "ovo" and len(scheme.code) > 2:
-            return scores
-        return super()._decisions(scheme, scores)
-
-    @available_if(_has_probabilities)
-    @blockwise
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability. The likeliest class is always the one that `predict` gives."""
-        self._require_fitted()
-        if (fitted := self._calibration) is None:
-            raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
-            )
-        scheme = self._current_scheme()
-        return self._from_scores(X, lambda scores: probabilities(scheme, fitted, scores))
-
-    @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
+        self.cost_matrix = cost_matrix
 
 
-def _support_vectors(X: Any, support: np.ndarray, precomputed: bool) -> Any:
-    if precomputed:
-        return np.empty((0, 0))
-    return X.take(support, axis=0) if isinstance(X, np.ndarray) else take_rows(X, support)
+class NuSVC(CodedClassifier, WithSupport):
+    """A support vector classifier in which the share of margin errors takes the place of C.
+
+    Parameters
+    ----------
+    nu : float above 0, up to 1
+        At most this share of the weight lies inside the margin, and at least this share is in
+        support vectors. It can be at most twice the smaller side's share of a machine. If it is
+        so small that the best margin is zero, the fit raises a `ValueError`.
+    kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight, verbose, \
+max_iter, decision_function_shape, break_ties, random_state, multiclass, class_order, decoding, \
+warm_start, n_jobs
+        As in `SVC`.
+
+    Attributes
+    ----------
+    classes_, coef_, dual_coef_, intercept_, support_, margins_, duality_gap_, model_, ...
+        Those of `SVC`. Each machine is divided by its margin ρ, so that its margins lie at ±1.
+        `objective_` is that of the problem before this division.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: KernelChoice = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: ClassWeight = None,
+        verbose: int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Seed = None,
+        multiclass: str | ArrayLike = "auto",
+        class_order: ArrayLike | None = None,
+        decoding: str | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.multiclass = multiclass
+        self.class_order = class_order
+        self.decoding = decoding
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pqsvm.errors import InputError
+
 DESIGNS = (
     "ovo",
     "ovr",
@@ -50,7 +52,7 @@ def _complete(n_classes: int, ternary: bool) -> np.ndarray:
     if size > MOST_COMPLETE_COLUMNS:
         name, other = ("ternary", "sparse") if ternary else ("binary", "dense")
         count = f"{size:,}" if size < 10**30 else f"about 10^{math.log10(size):.0f}"
-        raise ValueError(
+        raise InputError(
             f"multiclass='{name}_complete' needs {count} columns for {n_classes} classes, and the "
             f"limit is {MOST_COMPLETE_COLUMNS:,}. Use multiclass='{other}_random'."
         )
@@ -92,7 +94,7 @@ def _random(n_classes: int, ternary: bool, seed: int) -> np.ndarray:
 def design(name: str, n_classes: int, seed: int) -> np.ndarray:
     """A named design, read-only."""
     if n_classes > MOST_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"y has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}. Is it a measurement?"
         )
     classes = np.arange(n_classes)
@@ -100,7 +102,7 @@ def design(name: str, n_classes: int, seed: int) -> np.ndarray:
         code = np.array([[-1], [1]])
     elif name == "ovo":
         if n_classes > MOST_PAIRWISE_CLASSES:
-            raise ValueError(
+            raise InputError(
                 f"One-against-one needs {n_classes * (n_classes - 1) // 2:,} machines for "
                 f"{n_classes:,} classes, and the limit is {MOST_PAIRWISE_CLASSES:,} classes. If y "
                 "is not a measurement, use multiclass='ovr' or 'dense_random'."
@@ -145,22 +147,22 @@ def checked_code(matrix: Any, n_classes: int) -> np.ndarray:
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.ndim != 2 or values.shape[1] == 0:
-        raise ValueError(
+        raise InputError(
             f"multiclass must be 'auto', one of {', '.join(DESIGNS)} or a two-dimensional "
             f"matrix of -1, 0 and 1; got {matrix!r}."
         )
     if len(values) != n_classes:
-        raise ValueError(
+        raise InputError(
             f"The multiclass code matrix has {len(values)} rows, but y has {n_classes} classes."
         )
     for row, column in np.argwhere(~np.isin(values, (-1, 0, 1)))[:1]:
-        raise ValueError(
+        raise InputError(
             f"The multiclass code matrix has {values[row, column]:g} in row {row}, column "
             f"{column}; entries must be -1, 0 or 1."
         )
     code = values.astype(np.int8)
     if fault := _first_fault(code):
-        raise ValueError(f"In the multiclass code matrix, {fault}.")
+        raise InputError(f"In the multiclass code matrix, {fault}.")
     return code
 
 

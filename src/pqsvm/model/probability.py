@@ -1,4 +1,4 @@
-"""Probabilities from the machines' scores, such that the likeliest class is the predicted one.
+"""Probabilities from the machines' scores.
 
 The model is a softmax of  slopes · (two summaries of a class's margins) + that class's offset,
 fitted to Platt's softened targets. With two classes it is Platt's sigmoid.
@@ -12,6 +12,9 @@ from pqsvm.model.decoding import LOSS, WORST_MARGIN, decode
 from pqsvm.model.scheme import Scheme
 
 LEAST_SLOPE = 1e-3  # more margin never makes a class less likely
+MOST_NEWTON_STEPS, MOST_HALVINGS = 50, 30  # about ten steps are usual
+LEAST_GAIN = 1e-7  # of the log loss: a step that promises less is not taken
+LEAST_LOG = -700.0  # keeps a probability above zero, so that its logarithm is finite
 
 
 class Calibration(NamedTuple):
@@ -46,7 +49,7 @@ def calibrate(summaries: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
     point = np.concatenate([np.full(n_slopes, LEAST_SLOPE), np.log(totals + 1.0)])
     logs = _log_softmax(summaries, point[:n_slopes], point[n_slopes:])
     loss = -np.vdot(targets, logs)
-    for _ in range(50):
+    for _ in range(MOST_NEWTON_STEPS):
         chances = np.exp(logs)
         expected = chances * weights
         excess = expected - targets
@@ -58,12 +61,13 @@ def calibrate(summaries: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
         hessian[:n_slopes, n_slopes:] = weighted.sum(axis=2)
         hessian[n_slopes:, :n_slopes] = hessian[:n_slopes, n_slopes:].T
         hessian[n_slopes:, n_slopes:] = np.diag(expected.sum(axis=1)) - expected @ chances.T
+        # The offsets are fixed only up to a constant, and a slope at its bound must stay there.
         stiffness = 1e-9 * (hessian.diagonal() + 1e-12)
         stiffness[:n_slopes][(point[:n_slopes] <= LEAST_SLOPE) & (gradient[:n_slopes] > 0)] = 1e30
         step = np.linalg.solve(hessian + np.diag(stiffness), -gradient)
-        if -(gradient @ step) <= 1e-7 * loss:
+        if -(gradient @ step) <= LEAST_GAIN * loss:
             break
-        for _ in range(30):
+        for _ in range(MOST_HALVINGS):
             trial = point + step
             trial[:n_slopes] = np.maximum(trial[:n_slopes], LEAST_SLOPE)
             trial_logs = _log_softmax(summaries, trial[:n_slopes], trial[n_slopes:])
@@ -79,24 +83,5 @@ def calibrate(summaries: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
 def probabilities(scheme: Scheme, calibration: Calibration, scores: np.ndarray) -> np.ndarray:
     chances = np.zeros((len(scores), len(scheme.code)))
     logs = _log_softmax(margin_summaries(scheme, scores), *calibration)
-    chances[:, scheme.present] = np.exp(np.maximum(logs, -700.0)).T
-    predicted = scheme.predict(scores)
-    own = chances[np.arange(len(scores)), predicted]
-    contested = np.flatnonzero((chances >= own[:, None] * (1 - 1e-9)).sum(axis=1) > 1)
-    if len(contested):
-        chances[contested] = _put_on_top(chances[contested], predicted[contested])
+    chances[:, scheme.present] = np.exp(np.maximum(logs, LEAST_LOG)).T
     return chances
-
-
-def _put_on_top(chances: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The nearest distribution in which the predicted class leads: pool it with those above it."""
-    rows = np.arange(len(chances))
-    own = chances[rows, predicted]
-    chances[rows, predicted] = 0.0
-    rivals = -np.sort(-chances, axis=1)
-    pooled = (own[:, None] + rivals.cumsum(axis=1)) / np.arange(2, chances.shape[1] + 2)
-    level = np.maximum(pooled.max(axis=1), own)
-    chances = np.minimum(chances, level[:, None])
-    # The lead grows with the class's own chance, so rows keep their order.
-    chances[rows, predicted] = level * (1.0 + 1e-7 + 1e-6 * own)
-    return chances / chances.sum(axis=1, keepdims=True)

@@ -6,51 +6,45 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from pqsvm.estimators.linear_svc import LinearSVC
-from pqsvm.estimators.svc import SVC
-from pqsvm.model.scheme import Scheme
+from pqsvm.estimators.parameters import recipe_of
+from pqsvm.model_selection.handover import NotShareable, users_step
+from pqsvm.svm import ESTIMATORS
 from pqsvm.training.recipe import Recipe
 
 MOST_CANDIDATES = 1_000_000
-
-
-class NotShareable(Exception):
-    """The job is one for scikit-learn's own loop."""
+# The parameters that set what a fit is asked for, and not its features or its rows' weights.
+_TASK_PARAMETERS = (
+    *("p", "q", "class_norms", "penalty", "epsilon", "nu", "multiclass", "class_order"),
+    *("decoding", "break_ties", "decision_function_shape"),
+)
 
 
 @dataclass
 class Variant:
     """Candidates that differ only in C."""
 
-    estimator: SVC | LinearSVC
     recipe: Recipe
     candidates: list[int] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
-    _schemes: dict[bytes, Scheme] = field(default_factory=dict)
-
-    def scheme(self, classes: np.ndarray, present: np.ndarray) -> Scheme:
-        key = present.tobytes()
-        if key not in self._schemes:
-            self._schemes[key] = self.recipe.scheme(classes, present)
-        return self._schemes[key]
 
 
 @dataclass
 class Family:
-    """Variants on the same features and weights. They differ in their code, norms or decoding."""
+    """Variants on the same features and weights. They differ in their tasks."""
 
-    steps: list[Any]
+    steps: list[BaseEstimator]
     steps_key: Hashable
     recipe: Recipe
     variants: dict[Hashable, Variant] = field(default_factory=dict)
     candidates: list[int] = field(default_factory=list)
 
 
-def _key(value: Any) -> Any:
+def _key(value: object) -> tuple[type, object] | int:
     """1 and 1.0 are equal, but to some transformers they mean different things."""
+    value = value.item() if isinstance(value, np.generic) else value
     return (type(value), value) if isinstance(value, str | int | float | None) else id(value)
 
 
@@ -63,9 +57,10 @@ def final_step(estimator: Any) -> tuple[str, Any]:
 
 def _dismantle(estimator: Any, parameters: Mapping[str, Any]) -> tuple[list[Any], Any]:
     if parameters:
-        estimator = clone(estimator).set_params(**clone(dict(parameters), safe=False))
+        with users_step():
+            estimator = clone(estimator).set_params(**clone(dict(parameters), safe=False))
     _, last = final_step(estimator)
-    if type(last) not in (SVC, LinearSVC):
+    if type(last) not in ESTIMATORS:
         raise NotShareable
     steps = [step for _, step in estimator.steps[:-1]] if last is not estimator else []
     return [step for step in steps if step not in (None, "passthrough")], last
@@ -86,24 +81,32 @@ def families_of(estimator: Any, candidates: Sequence[Mapping[str, Any]]) -> list
             raise NotShareable
         model = copy.copy(last)
         vars(model).update(own)
-        if isinstance(model.random_state, np.random.RandomState):
+        get = vars(model).get
+        if isinstance(get("random_state"), np.random.RandomState):
             model.random_state = copy.deepcopy(model.random_state)
-        recipe = model.recipe()
+        recipe = recipe_of(model)
         if recipe.settings.max_iter >= 0:
             # Where a fit that is cut short ends depends on where it began.
             raise NotShareable
         kernel = (
             () if recipe.is_linear else (recipe.kernel, recipe.gamma, recipe.degree, recipe.coef0)
         )
-        features = *kernel, recipe.class_weight, recipe.n_landmarks, recipe.seed, recipe.cache_size
-        family_key = steps_key, recipe.settings, recipe.zero_one, *map(_key, features)
-        family = families.setdefault(family_key, Family(steps, steps_key, recipe))
-        rest = recipe.p, recipe.q, recipe.class_norms, recipe.multiclass, recipe.class_order
-        reading = recipe.decoding, recipe.break_ties, vars(model).get("decision_function_shape")
-        variant = family.variants.setdefault((*map(_key, rest), *reading), Variant(model, recipe))
+        features = *kernel, recipe.n_landmarks, recipe.seed, recipe.cache_size
+        fit = recipe.zero_one, recipe.probability, get("class_weight"), get("cost_matrix")
+        family_key = steps_key, recipe.settings, *map(_key, (*features, *fit))
+        if (family := families.get(family_key)) is None:
+            if callable(recipe.kernel):
+                recipe.kernel = users_step()(recipe.kernel)
+            family = families[family_key] = Family(steps, steps_key, recipe)
+        task_key = tuple(_key(get(name)) for name in _TASK_PARAMETERS)
+        variant = family.variants.setdefault(task_key, Variant(recipe))
         family.candidates.append(index)
         variant.candidates.append(index)
         variant.costs.append(recipe.C)
+    # A search that swaps the last step may even mix classifiers with regressors.
+    kinds = {type(family.recipe.task) for family in families.values()}
+    if len(kinds) != 1 or type(final_step(estimator)[1]) not in ESTIMATORS:
+        raise NotShareable
     return list(families.values())
 
 

@@ -1,24 +1,17 @@
 """Cross-validation of one estimator."""
 
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 
-from pqsvm.model_selection.engine import Answers
-from pqsvm.model_selection.plan import NotShareable
-from pqsvm.model_selection.scoring import measure_folds, named_measures, needs_decisions
-
-# After these, scikit-learn's own loop takes the job, and reports any failed fit in its usual way.
-HANDED_OVER = (NotShareable, ValueError, TypeError)
-
-
-def replayable(cv: Any) -> Any:
-    """Folds given as an iterator can be read only once."""
-    return list(cv) if isinstance(cv, Iterator) else cv
+from pqsvm.model_selection.answers import PREDICT, PROBABILITIES, Search
+from pqsvm.model_selection.engine import answer
+from pqsvm.model_selection.handover import NotShareable, replayable, trying_shared_loop
+from pqsvm.model_selection.scoring import is_multimetric, measure_folds, methods_of, named_measures
 
 
 def cross_validate(
@@ -40,14 +33,14 @@ def cross_validate(
 ) -> dict[str, Any]:
     """Score an estimator on each fold, as `sklearn.model_selection.cross_validate` does."""
     cv = replayable(cv)
-    with suppress(*HANDED_OVER):
+    with trying_shared_loop():
         if return_estimator:
             raise NotShareable
-        measures = named_measures(scoring)
-        wanted = {"score_train": return_train_score, "keep_decisions": needs_decisions(measures)}
-        answers = Answers(estimator, [{}], X, y, groups, cv, params or {}, **wanted)
-        answers.compute(n_jobs, verbose)
-        began, splits = time.perf_counter(), answers.splits
+        measures = named_measures(estimator, scoring)
+        wanted = methods_of(measures), return_train_score
+        search = Search.of(estimator, [{}], X, y, groups, cv, params or {}, *wanted)
+        answers = answer(search, n_jobs, verbose)
+        began, splits = time.perf_counter(), search.splits
         results: dict[str, Any] = {"fit_time": answers.seconds[0], "score_time": None}
         if return_indices:
             folds = range(splits.size)
@@ -56,7 +49,7 @@ def cross_validate(
                 "test": tuple(map(splits.test, folds)),
             }
         for name, measure in measures.items():
-            values = measure_folds(answers, measure, weighted=False)[0]
+            values = measure_folds(answers, measure)[0]
             results[f"test_{name}"] = values[: splits.size]
             if return_train_score:
                 results[f"train_{name}"] = values[splits.size :]
@@ -129,19 +122,17 @@ def cross_val_predict(
 ) -> np.ndarray:
     """Each row's answer from the fold that left it out, as in scikit-learn."""
     cv = replayable(cv)
-    with suppress(*HANDED_OVER):
-        if method not in ("predict", "decision_function"):
+    with trying_shared_loop():
+        asked = PROBABILITIES if method == "predict_log_proba" else method
+        search = Search.of(estimator, [{}], X, y, groups, cv, params or {}, {asked})
+        order = np.argsort(search.splits.rows)
+        if not np.array_equal(search.splits.rows[order], np.arange(search.splits.n_rows)):
             raise NotShareable
-        answers = Answers(
-            estimator, [{}], X, y, groups, cv, params or {}, keep_decisions=method != "predict"
-        )
-        order = np.argsort(answers.splits.rows)
-        if not np.array_equal(answers.splits.rows[order], np.arange(answers.splits.n_rows)):
-            raise NotShareable
-        answers.compute(n_jobs, verbose)
-        if answers.decisions is None:
-            return answers.classes[answers.labels[0, order]]
-        return answers.decisions[0][order]
+        answers = answer(search, n_jobs, verbose)
+        if method == PREDICT:
+            return answers.predictions(0, order)
+        responses = answers.responses[asked, 0][order]
+        return responses if asked == method else np.log(responses)
     return model_selection.cross_val_predict(
         estimator,
         X,
@@ -153,4 +144,48 @@ def cross_val_predict(
         params=params,
         pre_dispatch=pre_dispatch,
         method=method,
+    )
+
+
+def validation_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    param_name: str,
+    param_range: ArrayLike,
+    groups: Any = None,
+    cv: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = None,
+    pre_dispatch: int | str = "all",
+    verbose: int = 0,
+    error_score: Any = np.nan,
+    params: dict[str, Any] | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the test scores, shaped (value, fold), as in scikit-learn."""
+    cv = replayable(cv)
+    with trying_shared_loop():
+        if is_multimetric(scoring) or not isinstance(param_range, Collection):
+            raise NotShareable
+        measures = named_measures(estimator, scoring)
+        candidates = [{param_name: value} for value in param_range]
+        wanted = methods_of(measures), True
+        search = Search.of(estimator, candidates, X, y, groups, cv, params or {}, *wanted)
+        scores = measure_folds(answer(search, n_jobs, verbose), measures["score"])
+        return scores[:, search.splits.size :], scores[:, : search.splits.size]
+    return model_selection.validation_curve(
+        estimator,
+        X,
+        y,
+        param_name=param_name,
+        param_range=param_range,
+        groups=groups,
+        cv=cv,
+        scoring=scoring,
+        n_jobs=n_jobs,
+        pre_dispatch=pre_dispatch,
+        verbose=verbose,
+        error_score=error_score,
+        params=params,
     )

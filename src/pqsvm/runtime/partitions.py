@@ -1,11 +1,12 @@
 """Dask arrays and data frames as lists of row blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
 
 from pqsvm.runtime.cluster import is_dask
 
@@ -16,35 +17,71 @@ class Block(NamedTuple):
     sample_weight: np.ndarray
 
 
-def _as_array(data: Any) -> Any:
+def _pinned(inputs: list[Any]) -> list[list[Delayed] | None]:
+    """Compute, in one graph, the blocks of each input whose length is not known yet.
+
+    A shuffle orders its rows anew each time that it runs, so X and y must come from the same run.
+    Optimising each input's graph alone would give each a shuffle of its own.
+    """
+    is_open = [is_dask(own) and not _has_known_length(own) for own in inputs]
+    wholes = (own for own, flag in zip(inputs, is_open, strict=True) if flag)
+    parts = iter(dask.persist(*map(_row_blocks, wholes)))
+    return [next(parts) if flag else None for flag in is_open]
+
+
+def _as_array(data: Any, blocks: list[Delayed] | None) -> da.Array:
     """A Dask array whose chunks are whole rows, of known number."""
-    if not is_dask(data):
-        return da.from_array(np.asarray(data))
-    array = data if isinstance(data, da.Array) else data.to_dask_array(lengths=True)
-    if np.isnan(array.shape[0]):
-        array = array.copy().compute_chunk_sizes()
+    if blocks is not None:
+        forms = zip(blocks, gathered(each(_form, blocks)), strict=True)
+        return da.concatenate([da.from_delayed(block, *form) for block, form in forms])
+    array = data if is_dask(data) else da.from_array(np.asarray(data))
     return array.rechunk({1: -1}) if array.ndim == 2 else array
+
+
+def _has_known_length(data: Any) -> bool:
+    return isinstance(data, da.Array) and not np.isnan(data.shape[0])
+
+
+def _row_blocks(data: Any) -> list[Delayed]:
+    if not isinstance(data, da.Array):
+        return each(np.asarray, data.to_delayed(optimize_graph=False))
+    data = data.rechunk({1: -1}) if data.ndim == 2 else data
+    return list(data.to_delayed(optimize_graph=False).ravel())
+
+
+def _form(block: np.ndarray) -> tuple[tuple[int, ...], np.dtype]:
+    return block.shape, block.dtype
 
 
 def _checked_block(check: Callable[[Any], np.ndarray], X: Any, y: Any, sample_weight: Any) -> Block:
     return Block(check(X), np.asarray(y), np.asarray(sample_weight, np.float64))
 
 
-def blocks_of(X: Any, y: Any, sample_weight: Any, check: Callable[[Any], np.ndarray]) -> list[Any]:
+def blocks_of(
+    X: Any, y: Any, sample_weight: Any, check: Callable[[Any], np.ndarray]
+) -> list[Delayed]:
     """Delayed `Block`s whose rows have passed `check`. None is empty."""
-    X, weights = _as_array(X), 1.0 if sample_weight is None else sample_weight
-    if np.isscalar(weights):
-        weights = da.full(len(X), weights, chunks=X.chunks[:1])
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    inputs = [X, y, 1.0 if sample_weight is None else sample_weight]
+    pinned = _pinned(inputs)
+    X, y, weights = map(_as_array, inputs, pinned)
+    if weights.ndim == 0:
+        weights = da.full(len(X), inputs[2], chunks=X.chunks[:1])
     columns = []
-    for name, column in (("y", _as_array(y)), ("sample_weight", _as_array(weights))):
+    for name, column in (("y", y), ("sample_weight", weights)):
         if column.shape != (len(X),):
             raise ValueError(f"{name} has shape {column.shape}, but X has {len(X)} rows.")
         columns.append(column.rechunk(X.chunks[:1]).to_delayed())
     parts = zip(X.chunks[0], X.to_delayed().ravel(), *columns, strict=True)
-    return [dask.delayed(_checked_block)(check, *arrays) for length, *arrays in parts if length]
+    blocks = [dask.delayed(_checked_block)(check, *arrays) for length, *arrays in parts if length]
+    # A cluster drops the pinned blocks once nothing that it knows of needs them.
+    return kept(blocks) if any(pinned) else blocks
 
 
-def each(function: Callable[..., Any], *lists: list[Any], shared: Any = ()) -> list[Any]:
+def each(
+    function: Callable[..., Any], *lists: list[Any], shared: Iterable[Any] = ()
+) -> list[Delayed]:
     """Delay `function(*own, *shared)` for every block."""
     common = dask.delayed(tuple(shared), traverse=False)
     call = dask.delayed(_call)

@@ -1,203 +1,162 @@
 """A fitted estimator as plain data: a description that JSON can hold, and arrays of numbers."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
-from pqsvm.estimators.linear_svc import LinearSVC
-from pqsvm.estimators.svc import SVC
+from pqsvm.estimators.base import SupportVectorMachine, WithSupport
+from pqsvm.estimators.parameters import recipe_of
+from pqsvm.kernels.basis import Weights
 from pqsvm.kernels.expansion import Expansion
 from pqsvm.kernels.formulas import KINDS, Formula
-from pqsvm.kernels.tiles import Weights
 from pqsvm.model.decoding import DECODINGS
+from pqsvm.model.fitted import Features, Model, Support, Training, for_prediction
+from pqsvm.model.heads import Classifier, Head
+from pqsvm.model.planes import Planes
 from pqsvm.model.probability import Calibration
 from pqsvm.model.scheme import Scheme
+from pqsvm.storage.plain import (
+    Arrays,
+    Description,
+    checked,
+    checked_matrix,
+    expect,
+    expect_within,
+    matrix_arrays,
+    plain,
+    restored,
+)
+from pqsvm.svm import ESTIMATORS
+from pqsvm.training.classifying import Classifying
+from pqsvm.training.tasks import Targets, Task
 
-Arrays = dict[str, np.ndarray]
-_ESTIMATORS = {"SVC": SVC, "LinearSVC": LinearSVC}
-_SVC_ARRAYS = ("support", "n_support", "class_weight", "margins", "n_iter")
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no infinity, and no keys but text."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if isinstance(value, np.random.RandomState):
-        return None
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise ValueError(
-        f"A model file holds no code or objects, so it cannot hold {value!r}. For a kernel "
-        "function, use kernel='precomputed' or pickle the model."
-    )
+_CLASSES = {kind.__name__: kind for kind in ESTIMATORS}
 
 
-def _restored(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_restored(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "float" in value:
-        return float(value["float"])
-    return {_restored(key): _restored(item) for key, item in value["pairs"]}
-
-
-def estimator_to_state(estimator: SVC | LinearSVC) -> tuple[dict[str, Any], Arrays]:
-    estimator._require_fitted()
-    scheme, names = estimator._scheme, getattr(estimator, "feature_names_in_", None)
+def estimator_to_state(estimator: SupportVectorMachine) -> tuple[Description, Arrays]:
+    model, training = estimator.model_, estimator.model_.training
     description = {
-        "class": "SVC" if isinstance(estimator, SVC) else "LinearSVC",
-        "parameters": {name: _plain(value) for name, value in estimator.get_params().items()},
-        "classes": _plain(estimator.classes_),
-        "class_dtype": estimator.classes_.dtype.str,
+        "class": type(estimator).__name__,
+        "parameters": {name: plain(value) for name, value in estimator.get_params().items()},
         "n_features": int(estimator.n_features_in_),
-        "feature_names": _plain(names),
-        "design": scheme.design,
-        "decoding": scheme.decoding,
+        "feature_names": plain(getattr(estimator, "feature_names_in_", None)),
+        "n_rows": int(training.n_rows),
+        "fit_status": int(not training.converged),
     }
-    arrays = {
-        "code": scheme.code,
-        "exponents": scheme.exponents,
-        "intercept": estimator.intercept_,
-        "bias_shift": estimator._shift,
-        "objective": estimator.objective_,
-        "duality_gap": estimator.duality_gap_,
-    }
-    if isinstance(estimator, LinearSVC):
-        coef = estimator.coef_
-        arrays["coef"] = coef.toarray() if sparse.issparse(coef) else coef
-        return description | {"n_iter": estimator.n_iter_}, arrays
-    description |= {"n_rows": int(estimator.shape_fit_[0]), "fit_status": estimator.fit_status_}
-    arrays |= {name: getattr(estimator, f"{name}_") for name in _SVC_ARRAYS}
-    values, starts, outputs, _ = estimator._weights
-    arrays |= {"dual_coef": values, "segment_starts": starts, "segment_machines": outputs}
-    vectors = estimator.support_vectors_
-    if sparse.issparse(vectors):
-        arrays |= {
-            f"vector_{part}": getattr(vectors, part) for part in ("data", "indices", "indptr")
+    arrays = {"intercept": model.intercept}
+    arrays |= {name: v for name, v in training._asdict().items() if isinstance(v, np.ndarray)}
+    if isinstance(head := model.head, Classifier):
+        description |= {
+            "classes": plain(head.classes),
+            "class_dtype": head.classes.dtype.str,
+            "design": head.scheme.design,
+            "decoding": head.scheme.decoding,
         }
+        arrays |= {"code": head.scheme.code, "exponents": head.exponents}
+        if head.calibration is not None:
+            arrays["probability_slopes"], arrays["probability_offsets"] = head.calibration
+    if isinstance(features := model.features, Planes):
+        arrays |= matrix_arrays(features.coef, "coef", "coef")
+    elif isinstance(features.kernel, Formula):
+        description["kernel"] = [list(KINDS)[features.kernel.kind], *features.kernel[1:]]
     else:
-        arrays["support_vectors"] = vectors
-    if estimator._expansion is None:
-        arrays["coef"] = np.asarray(estimator.coef_)
-    elif isinstance(formula := estimator._expansion.kernel, Formula):
-        description["kernel"] = [list(KINDS)[formula.kind], *formula[1:]]
-    else:
-        description["kernel"] = _plain(formula) or ["precomputed"]
-    if estimator._calibration is not None:
-        arrays["probability_slopes"], arrays["probability_offsets"] = estimator._calibration
+        description["kernel"] = plain(features.kernel) or ["precomputed"]
+    if (support := model.support) is not None:
+        values, starts, outputs, _ = support.weights
+        arrays |= {"support": support.rows, "n_support": support.counts, "dual_coef": values}
+        arrays |= {"segment_starts": starts, "segment_machines": outputs}
+        # Training rows may be patients, so the file holds only those that prediction needs.
+        arrays |= matrix_arrays(support.vectors[: model.stored_rows], "support_vectors", "vector")
     return description, arrays
 
 
-def _checked(arrays: Arrays, name: str, dtype: Any, *shape: int | None) -> np.ndarray:
-    """Compiled code trusts shapes and indices, so every array is checked on the way in."""
-    array = arrays[name]
-    fits = array.ndim == len(shape) and all(
-        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-    )
-    if not fits or array.dtype.kind != np.dtype(dtype).kind:
-        raise ValueError(f"its array {name!r} has the wrong shape or type")
-    if (
-        name in ("coef", "intercept", "dual_coef", "support_vectors")
-        and not np.isfinite(array).all()
-    ):
-        raise ValueError(f"its array {name!r} is not finite")
-    return np.array(array, dtype, order="C")
-
-
-def _require_within(values: np.ndarray, name: str, least: int, most: int) -> None:
-    if values.size and not least <= values.min() <= values.max() <= most:
-        raise ValueError(f"its array {name!r} has entries out of range")
-
-
-def estimator_from_state(description: dict[str, Any], arrays: Arrays) -> SVC | LinearSVC:
+def estimator_from_state(description: Description, arrays: Arrays) -> SupportVectorMachine:
     try:
         return _rebuild(description, arrays)
     except (KeyError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise ValueError(f"its estimator is incomplete or inconsistent ({error!r})") from None
 
 
-def _rebuild(description: dict[str, Any], arrays: Arrays) -> SVC | LinearSVC:
-    parameters = {name: _restored(value) for name, value in description["parameters"].items()}
-    model: Any = _ESTIMATORS[description["class"]](**parameters)
-    recipe, d = model.recipe(), int(description["n_features"])
-    dtype = np.dtype(description["class_dtype"])
-    model.classes_ = np.array(description["classes"], str if dtype.kind == "U" else dtype)
-    model.n_features_in_ = d
+def _rebuild(description: Description, arrays: Arrays) -> SupportVectorMachine:
+    parameters = {name: restored(value) for name, value in description["parameters"].items()}
+    estimator = _CLASSES[description["class"]](**parameters)
+    recipe, d = recipe_of(estimator), int(description["n_features"])
+    estimator.n_features_in_ = d
     if description["feature_names"] is not None:
-        model.feature_names_in_ = np.array(description["feature_names"], object).reshape(d)
-    code = _checked(arrays, "code", np.int8, len(model.classes_), None)
-    _require_within(code, "code", -1, 1)
-    m, decoding = code.shape[1], description["decoding"]
-    n_present = int(code.any(axis=1).sum())
-    if n_present < 2 or not (decoding in DECODINGS or (decoding == "largest" and m == n_present)):
-        raise ValueError("its code matrix does not match its decoding")
-    exponents = _checked(arrays, "exponents", np.float64, m, 2)
-    model._scheme = Scheme(code, exponents, str(description["design"]), decoding, recipe.break_ties)
-    model._shift = _checked(arrays, "bias_shift", np.float64, m)
-    for name in ("intercept", "objective", "duality_gap"):
-        setattr(model, f"{name}_", _checked(arrays, name, np.float64, m))
-    coef = None if "kernel" in description else _checked(arrays, "coef", np.float64, m, d)
-    if isinstance(model, LinearSVC):
-        model.coef_, model.n_iter_ = coef, int(description["n_iter"])
-    else:
-        model._coef = coef
-        _rebuild_support(model, description, arrays)
-    return model
+        estimator.feature_names_in_ = np.array(description["feature_names"], object).reshape(d)
+    head = _head(recipe.task, description, arrays)
+    m, n_classes = head.n_machines, len(head.classes) if isinstance(head, Classifier) else 0
+    support = None
+    if isinstance(estimator, WithSupport):
+        support = _support(description, arrays, m, max(n_classes, 1))
+    features = for_prediction(_features(description, arrays, support, m), head, recipe.settings.tol)
+    training = Training(
+        n_rows=int(description["n_rows"]),
+        objective=checked(arrays, "objective", np.float64, m, finite=False),
+        duality_gap=checked(arrays, "duality_gap", np.float64, m, finite=False),
+        n_iter=checked(arrays, "n_iter", np.int32, m),
+        converged=not description["fit_status"],
+        epsilon=checked(arrays, "epsilon", np.float64, m),
+        bias_shift=checked(arrays, "bias_shift", np.float64, m),
+        margins=checked(arrays, "margins", np.float64, m, 2, finite=False),
+        class_weight=checked(arrays, "class_weight", np.float64, n_classes),
+    )
+    intercept = checked(arrays, "intercept", np.float64, m)
+    estimator.model_ = Model(features, intercept, head, support, training)
+    return estimator
 
 
-def _rebuild_support(model: Any, description: dict[str, Any], arrays: Arrays) -> None:
-    (n_classes, m), d = model._scheme.code.shape, model.n_features_in_
-    model.shape_fit_ = int(description["n_rows"]), d
-    model.fit_status_ = int(description["fit_status"])
-    model.support_ = _checked(arrays, "support", np.int32, None)
-    model.n_support_ = _checked(arrays, "n_support", np.int32, n_classes)
-    model.n_iter_ = _checked(arrays, "n_iter", np.int32, m)
-    model.class_weight_ = _checked(arrays, "class_weight", np.float64, n_classes)
-    model.margins_ = _checked(arrays, "margins", np.float64, m, 2)
-    size = len(model.support_)
-    values = _checked(arrays, "dual_coef", np.float64, None, size)
-    outputs = _checked(arrays, "segment_machines", np.int64, None, len(values))
-    starts = _checked(arrays, "segment_starts", np.int64, len(outputs) + 1)
-    _require_within(np.array(outputs.shape), "segment_machines", 1, max(m, n_classes))
-    _require_within(outputs, "segment_machines", 0, m - 1)
-    _require_within(starts, "segment_starts", 0, size)
-    model._weights = Weights(values, starts, outputs, m)
-    name, *constants = description.get("kernel", ["linear"])
-    if name == "precomputed":
-        _require_within(model.support_, "support", 0, d - 1)
-        model.support_vectors_ = np.empty((0, 0))
-    elif "support_vectors" in arrays:
-        dtype = np.float32 if arrays["support_vectors"].dtype == np.float32 else np.float64
-        model.support_vectors_ = _checked(arrays, "support_vectors", dtype, size, d)
-    else:
-        parts = (
-            _checked(arrays, "vector_data", np.float64, None),
-            _checked(arrays, "vector_indices", np.int64, None),
-            _checked(arrays, "vector_indptr", np.int64, size + 1),
-        )
-        _require_within(np.diff(parts[2]), "vector_indptr", 0, d)
-        model.support_vectors_ = sparse.csr_matrix(parts, shape=(size, d))
-        model.support_vectors_.check_format()
-    model._expansion = model._calibration = None
-    if name == "precomputed":
-        model._expansion = Expansion(
-            None, model.support_.astype(np.int64), model._weights, model.tol
-        )
-    elif name != "linear":
-        formula = Formula(KINDS[name], float(constants[0]), float(constants[1]), int(constants[2]))
-        model._expansion = Expansion(formula, model.support_vectors_, model._weights, model.tol)
+def _head(task: Task, description: Description, arrays: Arrays) -> Head:
+    if not isinstance(task, Classifying):
+        return task.head(Targets(np.empty(0), np.empty(0)))
+    dtype = np.dtype(description["class_dtype"])
+    classes = np.array(description["classes"], str if dtype.kind == "U" else dtype)
+    code = checked(arrays, "code", np.int8, len(classes), None)
+    expect_within(code, "code", -1, 1)
+    m, decoding, n_present = code.shape[1], description["decoding"], int(code.any(axis=1).sum())
+    decodes = decoding in DECODINGS or (decoding == "largest" and m == n_present)
+    expect(n_present >= 2 and decodes, "its code matrix does not match its decoding")
+    exponents = checked(arrays, "exponents", np.float64, m, 2, finite=False)
+    expect_within(exponents, "exponents", 1, np.inf)
+    scheme = Scheme(code, exponents, str(description["design"]), decoding, task.break_ties)
+    calibration = None
     if "probability_slopes" in arrays:
-        model._calibration = Calibration(
-            _checked(arrays, "probability_slopes", np.float64, min(m, 2)),
-            _checked(arrays, "probability_offsets", np.float64, int(model._scheme.present.sum())),
+        calibration = Calibration(
+            checked(arrays, "probability_slopes", np.float64, min(m, 2)),
+            checked(arrays, "probability_offsets", np.float64, n_present),
         )
+        expect_within(calibration.slopes, "probability_slopes", 0, np.inf)
+    return Classifier(classes, scheme, calibration, task.by_machine)
+
+
+def _support(description: Description, arrays: Arrays, m: int, n_classes: int) -> Support:
+    rows, d = checked(arrays, "support", np.int32, None), int(description["n_features"])
+    values = checked(arrays, "dual_coef", np.float64, None, len(rows))
+    outputs = checked(arrays, "segment_machines", np.int64, None, len(values))
+    starts = checked(arrays, "segment_starts", np.int64, len(outputs) + 1)
+    expect_within(np.array(outputs.shape), "segment_machines", 1, max(m, n_classes))
+    expect_within(outputs, "segment_machines", 0, m - 1)
+    expect_within(starts, "segment_starts", 0, len(rows))
+    name = description.get("kernel", ["linear"])[0]
+    if name == "precomputed":
+        expect_within(rows, "support", 0, d - 1)
+        vectors = np.empty((0, 0))
+    else:
+        size = None if name == "linear" else len(rows)
+        vectors = checked_matrix(arrays, "support_vectors", "vector", size, d)
+    counts = checked(arrays, "n_support", np.int32, n_classes)
+    return Support(rows, counts, vectors, Weights(values, starts, outputs, m))
+
+
+def _features(
+    description: Description, arrays: Arrays, support: Support | None, m: int
+) -> Features:
+    if "kernel" not in description or support is None:
+        coef = checked_matrix(arrays, "coef", "coef", m, int(description["n_features"]))
+        return Planes(coef.astype(np.float64, copy=False))
+    name, *constants = description["kernel"]
+    if name == "precomputed":
+        return Expansion(None, support.rows.astype(np.int64), support.weights, 0.0)
+    gamma, coef0, degree = float(constants[0]), float(constants[1]), int(constants[2])
+    expect(0 <= gamma < np.inf and np.isfinite(coef0) and degree >= 0, "its kernel is unsound")
+    return Expansion(
+        Formula(KINDS[name], gamma, coef0, degree), support.vectors, support.weights, 0.0
+    )

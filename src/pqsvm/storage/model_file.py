@@ -9,10 +9,12 @@ import numpy as np
 
 import pqsvm
 from pqsvm.runtime.outputs import atomic_write
-from pqsvm.storage.model_state import Arrays, model_from_state, model_to_state
+from pqsvm.storage.migration import from_format_1
+from pqsvm.storage.model_state import model_from_state, model_to_state
+from pqsvm.storage.plain import Arrays
 from pqsvm.tables import limits
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Refusal(ValueError):
@@ -22,7 +24,7 @@ class _Refusal(ValueError):
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, replacing `path` only once the new file is complete.
 
-    `model` is an `SVC` or `LinearSVC`, a `Pipeline` of `StandardScaler` or `MinMaxScaler` steps
+    `model` is one of our estimators, a `Pipeline` of `StandardScaler` or `MinMaxScaler` steps
     that ends in one, or a model made by `pqsvm fit`.
     """
     description, arrays = model_to_state(model)
@@ -48,6 +50,8 @@ def load(path: str | os.PathLike[str]) -> Any:
                     f"{path} has model format {description['version']}, which is newer than "
                     f"this pqsvm reads ({FORMAT_VERSION}). Upgrade pqsvm."
                 )
+            if description["version"] == 1:
+                from_format_1(description, arrays)
             return model_from_state(description, arrays)
         except _Refusal as refusal:
             raise ValueError(str(refusal)) from None

@@ -4,29 +4,30 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-import pqsvm
 from pqsvm.storage.estimator_state import estimator_from_state, estimator_to_state
+from pqsvm.storage.plain import Arrays, Description, checked, expect
+from pqsvm.svm import ESTIMATORS
 from pqsvm.tables.preprocessing import Preprocessor
 from pqsvm.tables.schema import NumberColumn, Schema, TextColumn
 from pqsvm.tables.table_model import TableModel
-
-Arrays = dict[str, np.ndarray]
 
 _SCALERS = {
     "StandardScaler": (StandardScaler, ("mean_", "var_", "scale_")),
     "MinMaxScaler": (MinMaxScaler, ("min_", "scale_", "data_min_", "data_max_", "data_range_")),
 }
 _PREPROCESSOR_ARRAYS = ("fill_", "offset_", "factor_")
+_TABLE_NUMBERS = ("threshold", "target_offset", "target_scale")
 
 
-def model_to_state(model: Any) -> tuple[dict[str, Any], Arrays]:
+def model_to_state(model: Any) -> tuple[Description, Arrays]:
     """Return the description and the arrays of an estimator, a pipeline or a table model."""
     arrays: Arrays = {}
-    description: dict[str, Any] = {"kind": "estimator"}
+    description: Description = {"kind": "estimator"}
     estimator = model
     if isinstance(model, TableModel):
         description, estimator = _describe_table_model(model, arrays), model.estimator
@@ -37,14 +38,14 @@ def model_to_state(model: Any) -> tuple[dict[str, Any], Arrays]:
             for i, (name, scaler) in enumerate(scalers)
         ]
         description = {"kind": "pipeline", "scalers": steps, "estimator_name": last_name}
-    if type(estimator) not in (pqsvm.SVC, pqsvm.LinearSVC):
+    if type(estimator) not in ESTIMATORS:
         raise _unsupported(estimator)
     check_is_fitted(estimator)
     description["estimator"], own = estimator_to_state(estimator)
     return description, arrays | {f"estimator.{name}": array for name, array in own.items()}
 
 
-def model_from_state(description: dict[str, Any], arrays: Arrays) -> Any:
+def model_from_state(description: Description, arrays: Arrays) -> Any:
     """Undo `model_to_state`, checking that the parts fit together."""
     own = {
         name.removeprefix("estimator."): array
@@ -60,14 +61,16 @@ def model_from_state(description: dict[str, Any], arrays: Arrays) -> Any:
             for i, step in enumerate(description["scalers"])
         ]
         return Pipeline([*steps, (str(description["estimator_name"]), estimator)])
-    _expect(description["kind"] == "estimator", "the kind of model is unknown")
+    expect(description["kind"] == "estimator", "the kind of model is unknown")
     return estimator
 
 
-def _describe_table_model(model: TableModel, arrays: Arrays) -> dict[str, Any]:
+def _describe_table_model(model: TableModel, arrays: Arrays) -> Description:
     for name in _PREPROCESSOR_ARRAYS:
         arrays[f"preprocessor.{name}"] = getattr(model.preprocessor, name)
-    return {
+    if model.ranges is not None:
+        arrays["ranges"] = model.ranges
+    return {name: float(getattr(model, name)) for name in _TABLE_NUMBERS} | {
         "kind": "table",
         "schema": asdict(model.schema),
         "scale": model.preprocessor.scale,
@@ -78,7 +81,7 @@ def _describe_table_model(model: TableModel, arrays: Arrays) -> dict[str, Any]:
     }
 
 
-def _build_table_model(description: dict[str, Any], arrays: Arrays, estimator: Any) -> TableModel:
+def _build_table_model(description: Description, arrays: Arrays, estimator: Any) -> TableModel:
     columns = description["schema"]
     schema = Schema(
         [NumberColumn(*_texts([column["name"], column["unit"]])) for column in columns["numbers"]],
@@ -92,16 +95,27 @@ def _build_table_model(description: dict[str, Any], arrays: Arrays, estimator: A
     preprocessor.levels_ = [np.array(codes, dtype=np.intp) for codes in description["levels"]]
     for column, levels in zip(schema.texts, preprocessor.levels_, strict=True):
         known = np.isin(levels, np.arange(-1, len(column.categories)))
-        _expect(levels.ndim == 1 and known.all(), "a category is unknown")
-    _expect(preprocessor.n_outputs == estimator.n_features_in_, "the columns do not fit the model")
-    labels, classes = _texts(description["labels"]), estimator.classes_
-    named = classes.dtype.kind == "i" and np.isin(classes, np.arange(len(labels))).all()
-    _expect(named, "a class has no label")
+        expect(levels.ndim == 1 and known.all(), "a category is unknown")
+    expect(preprocessor.n_outputs == estimator.n_features_in_, "the columns do not fit the model")
+    labels = _texts(description["labels"])
+    if is_classifier(estimator):
+        classes = estimator.classes_
+        named = classes.dtype.kind == "i" and np.isin(classes, np.arange(len(labels))).all()
+        expect(named, "a class has no label")
+    else:
+        expect(is_regressor(estimator) and not labels, "its labels do not fit the model")
+    numbers = {name: float(description[name]) for name in _TABLE_NUMBERS}
+    expect(np.isfinite(list(numbers.values())).all(), "its threshold or scale is not finite")
+    ranges = None
+    if "ranges" in arrays:
+        ranges = checked(arrays, "ranges", np.float64, 2, len(schema.numbers), finite=False)
     target, about = str(description["target"]), dict(description["about"])
-    return TableModel(schema, preprocessor, estimator, labels, target, about)
+    return TableModel(
+        schema, preprocessor, estimator, labels, target, about, ranges=ranges, **numbers
+    )
 
 
-def _describe_scaler(name: str, scaler: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
+def _describe_scaler(name: str, scaler: Any, prefix: str, arrays: Arrays) -> Description:
     kind = type(scaler).__name__
     if kind not in _SCALERS or type(scaler) is not _SCALERS[kind][0]:
         raise _unsupported(scaler)
@@ -118,7 +132,7 @@ def _describe_scaler(name: str, scaler: Any, prefix: str, arrays: Arrays) -> dic
     }
 
 
-def _build_scaler(step: dict[str, Any], prefix: str, arrays: Arrays, n_features: int) -> Any:
+def _build_scaler(step: Description, prefix: str, arrays: Arrays, n_features: int) -> Any:
     scaler_class, attributes = _SCALERS[step["class"]]
     parameters = step["parameters"].items()
     scaler = scaler_class(**{key: tuple(v) if isinstance(v, list) else v for key, v in parameters})
@@ -131,31 +145,24 @@ def _build_scaler(step: dict[str, Any], prefix: str, arrays: Arrays, n_features:
     scaler.n_features_in_ = n_features
     scaler.n_samples_seen_ = np.asarray(step["n_samples_seen"])[()]
     if names := _texts(step["feature_names"]):
-        _expect(len(names) == n_features, "the column names do not fit the model")
+        expect(len(names) == n_features, "the column names do not fit the model")
         scaler.feature_names_in_ = np.array(names, dtype=object)
     return scaler
 
 
 def _vector(arrays: Arrays, name: str, length: int) -> np.ndarray:
-    array = arrays[name]
-    sound = array.shape == (length,) and array.dtype.kind == "f" and np.isfinite(array).all()
-    _expect(sound, f"{name} is not {length} finite numbers")
-    return array
+    """A scaler that was fitted on float32 keeps that type."""
+    return checked(arrays, name, np.result_type(arrays[name], np.float32), length)
 
 
 def _texts(values: Any) -> list[str]:
-    _expect(isinstance(values, list) and all(isinstance(v, str) for v in values), "text is missing")
+    expect(isinstance(values, list) and all(isinstance(v, str) for v in values), "text is missing")
     return values
-
-
-def _expect(condition: Any, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
 
 
 def _unsupported(part: Any) -> ValueError:
     name = repr(part) if isinstance(part, str) else f"{type(part).__module__}.{type(part).__name__}"
     return ValueError(
-        f"Cannot save {name}: a model file holds pqsvm's SVC or LinearSVC, alone or in a Pipeline "
+        f"Cannot save {name}: a model file holds one of pqsvm's estimators, alone or in a Pipeline "
         "after StandardScaler or MinMaxScaler. For a search, save its best_estimator_."
     )

@@ -1,1 +1,1 @@
-"""From a code matrix and settings to trained machines, for estimators and for model selection."""
+"""From targets to a batch of problems, and from the solvers' solutions to a fitted model."""

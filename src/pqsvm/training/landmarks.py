@@ -1,23 +1,32 @@
 """The trainer of approximate kernel machines."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pqsvm.kernels.basis import Basis, Kernel, basis_of, plain_weights
+from pqsvm.kernels.norms import dual_norms
 from pqsvm.kernels.roots import inverse_root
-from pqsvm.kernels.tiles import Weights
+from pqsvm.model.fitted import Rows
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import Settings, Solutions
-from pqsvm.solvers.signed import Problems
-from pqsvm.training.trainers import LinearTrainer, Pairs, Trainer, runs_of
+from pqsvm.solvers.batch import Problems, Settings, Solutions
+from pqsvm.training.linear_trainer import LinearTrainer
+from pqsvm.training.trainers import Coefficients, Machines, Trainer, runs_of
+
+BAND_VALUES = 2**20  # features that a thread makes at once
+MOST_DOUBLE_FEATURES = 2**24  # beyond 128 MB, the features are stored in float32
 
 
 def landmark_features(
-    X: Any, n_rows: int, basis: Basis, whitening: np.ndarray | None, dtype: Any, workers: Workers
+    X: Rows,
+    n_rows: int,
+    basis: Basis,
+    whitening: np.ndarray | None,
+    dtype: DTypeLike,
+    workers: Workers,
 ) -> np.ndarray:
-    features, step = np.empty((n_rows, basis.size), dtype), max(256, 2**20 // basis.size)
+    features, step = np.empty((n_rows, basis.size), dtype), max(256, BAND_VALUES // basis.size)
 
     def fill_band(low: int) -> None:
         block = basis.block(X, np.arange(low, min(low + step, n_rows)), workers)
@@ -33,17 +42,17 @@ class LandmarkTrainer(Trainer):
     def __init__(
         self,
         kernel: Kernel,
-        X: Any,
+        X: Rows,
         n_rows: int,
         landmarks: np.ndarray,
         settings: Settings,
         workers: Workers,
     ) -> None:
-        super().__init__(settings, workers)
-        self.X, self.n_rows, self.landmarks = X, n_rows, landmarks
+        super().__init__(X, settings, workers)
+        self.kernel, self.n_rows, self.landmarks = kernel, n_rows, landmarks
         self.n_coefficients = len(landmarks)
         self.basis = basis_of(kernel, X, landmarks)
-        self.dtype = np.float32 if n_rows * len(landmarks) > 2**24 else np.float64
+        self.dtype = np.float32 if n_rows * len(landmarks) > MOST_DOUBLE_FEATURES else np.float64
         self._stored: tuple[bool, LinearTrainer] | None = None
 
     @cached_property
@@ -69,20 +78,17 @@ class LandmarkTrainer(Trainer):
             trainer.solve(problems.run(first, end), costs, smaller[first:end], part)
             views.assign(part)
 
-    def landmark_weights(self, solutions: Solutions, smaller: np.ndarray) -> Weights:
-        coef = solutions.coef.copy()
-        if (smaller == 2.0).any():
-            coef[:, smaller == 2.0] = coef[:, smaller == 2.0] @ self.whitening
-        return plain_weights(coef.reshape(-1, self.n_coefficients))
+    def support(self, machines: Machines) -> Coefficients:
+        coef, whitened = machines.solutions.coef.copy(), machines.smaller == 2.0
+        if whitened.any():
+            coef[:, whitened] = coef[:, whitened] @ self.whitening
+        coef, labels = coef.reshape(-1, self.n_coefficients), machines.layout.labels
+        used = np.flatnonzero(coef.any(axis=0))
+        if labels is not None:
+            used = used[np.argsort(labels[self.landmarks[used]], kind="stable")]
+        return Coefficients(self.landmarks[used], plain_weights(coef.take(used, axis=1)))
 
-    def products(
-        self,
-        problems: Problems,
-        solutions: Solutions,
-        smaller: np.ndarray,
-        X: Any,
-        rows: np.ndarray,
-        pairs: Pairs,
+    def side_norms(
+        self, machines: Machines, chosen: np.ndarray, exponents: np.ndarray
     ) -> np.ndarray:
-        sums = self.basis.sums(X, rows, self.landmark_weights(solutions, smaller), self.workers)
-        return sums.reshape(len(rows), *solutions.coef.shape[:2])
+        return dual_norms(np.repeat(machines.solutions.coef[:, chosen, None], 2, axis=2), exponents)

@@ -1,193 +1,138 @@
-"""One whole training run: from a training set and a recipe to solved machines."""
+"""Solve the machines of one training set along a path of C, in bounded memory.
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+A single fit, a fold of a search and a fold of a calibration all come through here.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from pqsvm.kernels.basis import Kernel
-from pqsvm.kernels.norms import bias_shift
-from pqsvm.model.probability import Calibration, calibrate, margin_summaries
-from pqsvm.model.scheme import Scheme
-from pqsvm.runtime.cluster import cluster_is_active, cluster_size, spread
-from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import REPORT_SIZE, Solutions
-from pqsvm.solvers.signed import Problems
-from pqsvm.training.outcome import check_kernel, raise_for_failure
-from pqsvm.training.recipe import Recipe, check_size
+from pqsvm.model.heads import Classifier, Head
+from pqsvm.model.planes import Planes
+from pqsvm.solvers.batch import REPORT_SIZE, Problems, Solutions
+from pqsvm.training.recipe import Recipe
 from pqsvm.training.starts import Start
-from pqsvm.training.statistics import content_folds
-from pqsvm.training.trainers import Trainer
+from pqsvm.training.tasks import ALL_MACHINES, Layout, Targets
+from pqsvm.training.trainers import Machines, Trainer
+from pqsvm.training.zero_one import search_zero_one
 
-CALIBRATION_FOLDS = 5
-PIECE_ENTRIES, LEAST_PIECE = 2**20, 16  # rows summed over machines, and machines
-CHUNK_SCORES = 2**22  # machine scores that are held at once
-
-
-class Labelled(NamedTuple):
-    """The labels and weights of some rows, and the machines that they call for."""
-
-    classes: np.ndarray
-    labels: np.ndarray  # indices into `classes`
-    sample_weight: np.ndarray  # zero also where the class's weight is
-    class_weight: np.ndarray
-    scheme: Scheme
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self.sample_weight * self.class_weight[self.labels]
+PIECE_VALUES = 2**20  # entries and weights of the linear machines that are solved at once
+LEAST_PIECE = 16  # machines, so that every thread has some
+# The solutions along a path may take this share of `cache_size`. Scoring them takes three times
+# as much, and two folds may be at it.
+PATH_SHARE = 1 / 12
 
 
-def labelled(
-    recipe: Recipe, classes: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray
-) -> Labelled:
-    sample_weight, class_weight, present = recipe.weigh(classes, labels, sample_weight)
-    scheme = recipe.scheme(classes, present)
-    check_kernel(recipe, scheme)
-    check_size(scheme, labels)
-    return Labelled(classes, labels, sample_weight, class_weight, scheme)
+def has_unique_optimum(
+    recipe: Recipe, trainer: Trainer, head: Head, *, may_factor: bool = False
+) -> bool:
+    """Whether `tol` pins the scores, so that a start which saw other rows leaves no trace.
+
+    At and near the exponents 1 and ∞, a weight that only a held-out row decides would survive.
+    """
+    is_standard = bool((head.smaller == 2.0).all()) and not recipe.is_nonconvex
+    return is_standard and trainer.is_convex(may_factor=may_factor)
 
 
-class Machines(NamedTuple):
-    trainer: Trainer
-    kernel: Kernel
-    problems: Problems
-    solutions: Solutions
-    side_norms: np.ndarray
-    n_rows: int
-    row_numbers: np.ndarray | None = None  # in the training set, if X is only some of its rows
-
-
-def _solve_columns(
-    recipe: Recipe,
-    kernel: Kernel,
-    X: Any,
-    weights: np.ndarray,
-    n_jobs: int | None,
-    problems: Problems,
-    smaller: np.ndarray,
-    start: Solutions,
-) -> Solutions:
-    """A cluster worker's part of a fit."""
-    solutions, problems = start.copy(), Problems(*map(np.array, problems))
-    with Workers(n_jobs) as workers:
-        trainer = recipe.trainer(kernel, X, weights, workers)
-        recipe.solve(trainer, X, problems, np.array([recipe.C]), smaller, solutions)
-    return solutions
-
-
-def train(
-    recipe: Recipe, X: Any, data: Labelled, start: Start | None, workers: Workers
-) -> Machines:
-    scheme = data.scheme
-    kernel = recipe.resolved_kernel(X, data.sample_weight)
-    trainer = recipe.trainer(kernel, X, data.sample_weight, workers)
-    if recipe.is_linear and start is None and scheme.code.shape[1] > LEAST_PIECE:
-        length = len(data.labels) * np.count_nonzero(scheme.code) / scheme.code.size
-        step = max(LEAST_PIECE, int(PIECE_ENTRIES / length))
-        if step < scheme.code.shape[1] and not (recipe.probability or cluster_is_active()):
-            return _train_in_pieces(recipe, trainer, X, data, step)
-    problems = scheme.problems(data.labels, data.weights, np.arange(len(data.labels)))
-    solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
-    if start is not None:
-        start.seed(problems, solutions)
-    if problems.size > 1 and cluster_is_active():
-        cuts = np.unique(np.linspace(0, problems.size, 2 * cluster_size() + 1).astype(int)).tolist()
-        spans = list(pairwise(cuts))
-        tasks = [
-            (problems.run(*own), scheme.smaller[slice(*own)], solutions.run(problems, *own))
-            for own in spans
-        ]
-        shared = recipe, kernel, X, data.sample_weight, workers.n_jobs
-        for span, found in zip(
-            spans, spread(_solve_columns, (shared + task for task in tasks)), strict=True
-        ):
-            solutions.run(problems, *span).assign(found)
-    else:
-        recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller, solutions)
-    return _checked(recipe, trainer, kernel, data, problems, solutions)
-
-
-def _train_in_pieces(
-    recipe: Recipe, trainer: Trainer, X: Any, data: Labelled, step: int
-) -> Machines:
-    """Solve some linear machines at a time, and keep only their support vectors' entries."""
-    scheme, rows, weights = data.scheme, np.arange(len(data.labels)), data.weights
-    n_machines, kept, duals = scheme.code.shape[1], [], []
-    coef, report = (
-        np.zeros((1, n_machines, trainer.n_coefficients)),
-        np.zeros((1, n_machines, REPORT_SIZE)),
-    )
-    for own in (slice(low, low + step) for low in range(0, n_machines, step)):
-        problems = scheme.problems(data.labels, weights, rows, own)
-        found = Solutions(np.zeros((1, len(problems.rows))), coef[:, own], report[:, own])
-        recipe.solve(trainer, X, problems, np.array([recipe.C]), scheme.smaller[own], found)
-        used = np.flatnonzero(found.dual[0] * recipe.keeps_support)
-        starts = used.searchsorted(problems.starts)
-        kept.append(Problems(starts, problems.rows[used], problems.signed_weights[used]))
-        duals.append(found.dual[:, used])
-    solutions = Solutions(np.hstack(duals), coef, report)
-    return _checked(recipe, trainer, None, data, Problems.joined(kept), solutions)
-
-
-def _checked(
+def solve_batch(
     recipe: Recipe,
     trainer: Trainer,
-    kernel: Kernel,
-    data: Labelled,
     problems: Problems,
+    costs: np.ndarray,
+    smaller: np.ndarray,
     solutions: Solutions,
-) -> Machines:
-    raise_for_failure(recipe, data.scheme, data.classes, solutions.report)
-    norms = trainer.side_norms(problems, solutions, data.scheme.exponents)[0]
-    return Machines(trainer, kernel, problems, solutions, norms, len(data.labels))
+) -> None:
+    trainer.solve(problems, costs, smaller, solutions)
+    if recipe.zero_one:
+        workers = trainer.workers
+        advance, workers.advance = workers.advance, lambda steps: None
+        search_zero_one(trainer, problems, costs, smaller, solutions)
+        workers.advance = advance
 
 
-def shifts_of(
-    trainer: Trainer, scheme: Scheme, problems: Problems, solutions: Solutions
-) -> np.ndarray:
-    """b*, shaped (C, machine): f = g − b*."""
-    if not scheme.is_shifted:
-        return np.zeros(solutions.report.shape[:2])
-    return bias_shift(trainer.side_norms(problems, solutions, scheme.exponents))
+@dataclass
+class Job:
+    """The machines of one training set. `rows` gives each target's row of the trainer's X."""
 
+    recipe: Recipe
+    trainer: Trainer
+    head: Head
+    targets: Targets
+    rows: np.ndarray
+    layout: Layout
 
-def calibration(recipe: Recipe, X: Any, data: Labelled, machines: Machines) -> Calibration:
-    """Fit probabilities to the scores that each row gets from machines that never saw it."""
-    trainer, scheme, weights = machines.trainer, data.scheme, data.weights
-    rows = np.flatnonzero(weights)
-    labels, content = data.labels[rows], X
-    if recipe.kernel == "precomputed":
-        content = (X @ data.sample_weight)[:, None]
-    # Rows without weight get a class of their own, so that they do not move the others.
-    folds = content_folds(
-        content, np.where(weights > 0, data.labels, -1), CALIBRATION_FOLDS, recipe.seed
-    )[rows]
-    used = [fold for fold in range(CALIBRATION_FOLDS) if (folds == fold).any()]
-    n_machines = scheme.code.shape[1]
-    held = [(machines.problems, machines.solutions, folds < 0)] if (folds < 0).any() else []
-    if used:
-        problems = Problems.joined(
-            [scheme.problems(labels, weights[rows] * (folds != fold), rows) for fold in used]
-        )
-        solutions = Solutions.zeros(problems, 1, trainer.n_coefficients)
-        Start.of(machines.problems, machines.solutions).seed(problems, solutions)
-        smaller = np.tile(scheme.smaller, len(used))
-        recipe.solve(trainer, X, problems, np.array([recipe.C]), smaller, solutions)
-        for k, fold in enumerate(used):
-            span = k * n_machines, (k + 1) * n_machines
-            held.append((problems.run(*span), solutions.run(problems, *span), folds == fold))
-    pairs = (data.labels, scheme.code) if scheme.is_pairwise else None
-    n_present = int(scheme.present.sum())
-    summaries = np.empty((min(n_machines, 2), n_present, len(rows)))
-    for own_problems, own_solutions, chosen in held:
-        shifts = shifts_of(trainer, scheme, own_problems, own_solutions)
-        places, step = np.flatnonzero(chosen), max(256, CHUNK_SCORES // n_machines)
-        for part in (places[low : low + step] for low in range(0, len(places), step)):
-            scores = trainer.scores(
-                own_problems, own_solutions, scheme.smaller, X, rows[part], pairs
-            )
-            scores -= shifts
-            summaries[..., part] = margin_summaries(scheme, scores[:, 0])
-    ranks = scheme.present.cumsum() - 1
-    return calibrate(summaries, ranks[labels], data.sample_weight[rows])
+    @property
+    def machine_size(self) -> float:
+        """The numbers in one machine's solution, on average."""
+        share, head = 1.0, self.head
+        if isinstance(head, Classifier) and head.n_machines > 1:
+            share = len(head.scheme.words.signs) / head.scheme.code.size
+        return share * len(self.rows) + self.trainer.n_coefficients + REPORT_SIZE
+
+    @property
+    def piece(self) -> int:
+        """How many machines are solved at once. Kernel machines share too much to be parted."""
+        if not self.recipe.is_linear or self.head.n_machines <= LEAST_PIECE:
+            return self.head.n_machines
+        return max(LEAST_PIECE, int(PIECE_VALUES / self.machine_size))
+
+    def problems(self, machines: slice = ALL_MACHINES) -> Problems:
+        return self.recipe.task.problems(self.head, self.targets, self.rows, machines)
+
+    def along(
+        self, costs: np.ndarray, start: Start | None = None, *, keeps_solutions: bool = False
+    ) -> Iterator[tuple[slice, Machines]]:
+        """Yield stretches of the costs with their machines. Each starts from the one before.
+
+        Many linear machines keep only their planes and support vectors, unless `keeps_solutions`.
+        """
+        recipe, n_machines = self.recipe, self.head.n_machines
+        is_whole, step = keeps_solutions or self.piece >= n_machines, 1
+        if is_whole and len(costs) > 1 and not recipe.is_nonconvex:
+            step = max(1, int(PATH_SHARE * recipe.budget / (n_machines * self.machine_size)))
+        for low in range(0, len(costs), step):
+            own = slice(low, low + step)
+            if is_whole:
+                machines = self.solve(costs[own], start)
+            else:
+                machines = self._solve_in_pieces(costs[own], start)
+            yield own, machines
+            if own.stop < len(costs):
+                is_sound = not recipe.is_nonconvex and self.trainer.is_convex(may_factor=False)
+                start = Start.of(machines, step - 1) if is_sound else None
+
+    def solve(
+        self, costs: np.ndarray, start: Start | None, machines: slice = ALL_MACHINES
+    ) -> Machines:
+        problems, smaller = self.problems(machines), self.head.smaller[machines]
+        solutions = Solutions.zeros(problems, len(costs), self.trainer.n_coefficients)
+        if start is not None:
+            start.seed(self.trainer, problems, solutions, np.arange(self.head.n_machines)[machines])
+        self.run(problems, costs, smaller, solutions)
+        self.recipe.task.finish(self.head, problems, solutions, machines)
+        return Machines(self.trainer, problems, solutions, smaller, self.layout)
+
+    def run(
+        self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
+    ) -> None:
+        solve_batch(self.recipe, self.trainer, problems, costs, smaller, solutions)
+
+    def _solve_in_pieces(self, cost: np.ndarray, start: Start | None) -> Machines:
+        """Keep of each piece of linear machines only its planes and its support vectors."""
+        kept, duals, reports, planes = [], [], [], []
+        for low in range(0, self.head.n_machines, self.piece):
+            piece = self.solve(cost, start, slice(low, low + self.piece))
+            problems, (dual, _, report) = piece.problems, piece.solutions
+            used = np.flatnonzero(dual[0] * self.recipe.keeps_support)
+            kept.append(problems.select(used.searchsorted(problems.starts), used, ALL_MACHINES))
+            duals.append(dual[:, used])
+            reports.append(report)
+            assert isinstance(piece.features, Planes)
+            planes.append(piece.features)
+        no_coef = np.empty((1, self.head.n_machines, 0))
+        solutions = Solutions(np.hstack(duals), no_coef, np.hstack(reports))
+        problems = Problems.joined(kept)
+        machines = Machines(self.trainer, problems, solutions, self.head.smaller, self.layout)
+        machines.features = Planes.stacked(planes)
+        return machines

@@ -4,50 +4,82 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pqsvm.model.fitted import Model
+from pqsvm.model.planes import Planes
 from pqsvm.runtime.compiled import entry
-from pqsvm.solvers.batch import INTERCEPT, Solutions
-from pqsvm.solvers.signed import Problems
+from pqsvm.solvers.batch import EPSILON, INTERCEPT, Problems, Solutions
+from pqsvm.training.trainers import Machines, Trainer
 
 
 class Start(NamedTuple):
-    """The non-zero α y of some machines, and the planes of linear ones."""
+    """The non-zero β of some machines, and the planes of linear ones."""
 
     machines: np.ndarray
     rows: np.ndarray
     values: np.ndarray
-    coef: np.ndarray
+    planes: Planes | None
     intercept: np.ndarray
+    epsilon: np.ndarray
 
     @classmethod
-    def of(cls, problems: Problems, solutions: Solutions) -> Self:
-        entries = np.flatnonzero(solutions.dual[0])
+    def of(cls, solved: Machines, c: int) -> Self:
+        """From the solutions at one place along their path of C."""
+        problems, dual, report = (
+            solved.problems,
+            solved.solutions.dual[c],
+            solved.solutions.report[c],
+        )
+        entries, planes = np.flatnonzero(dual), None
         machines = np.searchsorted(problems.starts, entries, side="right") - 1
-        return cls(
-            machines,
-            problems.rows[entries],
-            solutions.dual[0, entries],
-            solutions.coef[0],
-            solutions.report[0, :, INTERCEPT],
+        if solved.trainer.n_coefficients and isinstance(solved.features, Planes):
+            planes = Planes(solved.features.coef[c * problems.size : (c + 1) * problems.size])
+        scalars = report[:, INTERCEPT], report[:, EPSILON]
+        return cls(machines, problems.rows[entries], dual[entries], planes, *scalars)
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        machines, rows, values = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+        if model.support is not None:
+            table, starts, outputs, _ = model.support.weights
+            slots, vectors = np.nonzero(table)
+            machines = outputs[np.searchsorted(starts, vectors, side="right") - 1, slots]
+            rows, values = model.support.rows[vectors].astype(np.int64), table[slots, vectors]
+        planes = model.features if isinstance(model.features, Planes) else None
+        intercept = model.intercept + model.training.bias_shift
+        return cls(machines, rows, values, planes, intercept, model.training.epsilon)
+
+    def renumbered(self, rows: np.ndarray, n_rows: int) -> Self:
+        """The start for an X that holds only these of the n rows."""
+        place = np.full(n_rows, -1)
+        place[rows] = np.arange(len(rows))
+        kept = place[self.rows] >= 0
+        return self._replace(
+            machines=self.machines[kept], rows=place[self.rows[kept]], values=self.values[kept]
         )
 
-    def seed(self, problems: Problems, solutions: Solutions) -> None:
-        """Write a balanced start. Problem k takes after machine k modulo their number."""
-        n_machines = len(self.intercept)
-        if len(self.rows) == 0:
-            return
-        owners, stride = problems.owners, 1 + max(self.rows.max(), problems.rows.max())
-        keys = self.machines * stride + self.rows
-        order = np.argsort(keys)
-        wanted = owners % n_machines * stride + problems.rows
-        found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
-        usable = (keys[found] == wanted) & (self.values[found] * problems.signed_weights > 0)
-        solutions.dual[0] = balanced(problems, np.where(usable, self.values[found], 0.0))
-        if self.coef.shape[1] == solutions.coef.shape[2]:
-            own = np.arange(problems.size) % n_machines
-            solutions.coef[0], solutions.report[0, :, INTERCEPT] = (
-                self.coef[own],
-                self.intercept[own],
+    def seed(
+        self, trainer: Trainer, problems: Problems, solutions: Solutions, sources: np.ndarray
+    ) -> None:
+        """Write a start for the first cost. Problem k takes after machine `sources[k]`."""
+        # A ν classifier's machines were divided by their margin, −ε.
+        factors = np.where(self.epsilon < 0, -self.epsilon, 1.0)[sources]
+        if len(self.rows):
+            owners, stride = problems.owners, 1 + max(self.rows.max(), problems.rows.max())
+            keys, wanted = (
+                self.machines * stride + self.rows,
+                sources[owners] * stride + problems.rows,
             )
+            order = np.argsort(keys)
+            found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+            values = np.where(keys[found] == wanted, self.values[found] * factors[owners], 0.0)
+            values *= np.where(values > 0, problems.high, problems.low) != 0
+            solutions.dual[0] = values if problems.total.any() else balanced(problems, values)
+        if self.planes is not None:
+            coef = trainer.start_coefficients(Planes(self.planes.coef[sources]))
+            if coef is not None:
+                solutions.coef[0] = coef * factors[:, None]
+                solutions.report[0, :, INTERCEPT] = self.intercept[sources] * factors
+        solutions.report[0, :, EPSILON] = self.epsilon[sources]
 
 
 @entry
@@ -67,37 +99,30 @@ def _balance(starts: np.ndarray, dual: np.ndarray) -> None:
 
 
 def balanced(problems: Problems, dual: np.ndarray) -> np.ndarray:
-    """Make each problem's Σ α y zero by emptying rows of its heavier class, first to last."""
+    """Make each problem's Σ β zero by emptying rows of the heavier sign, first to last."""
     dual = dual.copy()
     _balance(problems.starts, dual)
     return dual
 
 
 @entry
-def _copy_without(
-    problems: Problems, dual: np.ndarray, jobs: np.ndarray, batch: Problems, out: np.ndarray
+def _entries_without(
+    problems: Problems, machines: np.ndarray, gone: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:
     count = 0
-    for k in range(len(jobs)):
-        machine, gone, offset = jobs[k, 0], jobs[k, 1], jobs[k, 2]
-        for at in range(problems.starts[machine], problems.starts[machine + 1]):
-            source, target = np.uint64(at), np.uint64(count)
-            batch.rows[target], out[target] = problems.rows[source] + offset, dual[source]
-            batch.signed_weights[target] = problems.signed_weights[source]
-            count += problems.rows[source] != gone
-        batch.starts[k + 1] = count
+    for k in range(len(machines)):
+        for at in range(problems.starts[machines[k]], problems.starts[machines[k] + 1]):
+            out[np.uint64(count)] = at
+            count += problems.rows[np.uint64(at)] != gone[k]
+        starts[k + 1] = count
 
 
 def without_rows(
-    problems: Problems,
-    dual: np.ndarray,
-    machines: np.ndarray,
-    gone: np.ndarray,
-    offsets: np.ndarray,
+    problems: Problems, machines: np.ndarray, gone: np.ndarray
 ) -> tuple[Problems, np.ndarray]:
-    """Copy these machines and their α y, each less one row and with its row numbers offset."""
-    room = int(problems.lengths[machines].sum())
-    starts, out = np.zeros(len(machines) + 1, np.int64), np.empty(room)
-    batch = Problems(starts, np.empty(room, np.int64), np.empty(room))
-    _copy_without(problems, dual, np.stack([machines, gone, offsets], axis=1), batch, out)
-    return batch.run(0, batch.size), out[: starts[-1]]
+    """A copy of these machines, each less one row; and the entries that it was made from."""
+    starts = np.zeros(len(machines) + 1, np.int64)
+    entries = np.empty(int(problems.lengths[machines].sum()), np.int64)
+    _entries_without(problems, np.array(machines), np.array(gone), starts, entries)
+    entries = entries[: starts[-1]]
+    return problems.select(starts, entries, machines), entries

@@ -1,29 +1,27 @@
 """Gather the machines' non-zero coefficients into one table over their support vectors."""
 
-from typing import Any
-
 import numpy as np
 
-from pqsvm.kernels.basis import plain_weights
-from pqsvm.kernels.tiles import Weights
+from pqsvm.kernels.basis import Weights, plain_weights
 from pqsvm.model.codes import entries_of
-from pqsvm.solvers.signed import Problems
+from pqsvm.solvers.batch import Problems
+from pqsvm.training.tasks import Layout
 
 
 def support_weights(
-    problems: Problems, dual: np.ndarray, n_rows: int, labels: np.ndarray | None, code: Any = None
+    problems: Problems, dual: np.ndarray, layout: Layout
 ) -> tuple[np.ndarray, Weights]:
     """The rows with a non-zero coefficient, by class, and those coefficients for each C in turn.
 
-    With a one-against-one `code` they take LIBSVM's layout; otherwise there is a row a machine.
+    With a one-against-one code they take LIBSVM's layout; otherwise there is a row a machine.
     """
-    n_costs, n_machines = len(dual), problems.size
+    (labels, code), n_costs, n_machines = layout, len(dual), problems.size
     entries = np.flatnonzero(dual[0] if n_costs == 1 else dual.any(axis=0))
     rows = problems.rows[entries]
     if n_machines == 1:
         order = slice(None) if labels is None else np.argsort(labels[rows], kind="stable")
         return rows[order], plain_weights(dual.take(entries[order], axis=1))
-    place = np.zeros(n_rows, np.int64)
+    place = np.zeros(rows.max(initial=0) + 1, np.int64)
     place[rows] = 1
     support = np.flatnonzero(place)
     if labels is not None:
@@ -43,7 +41,7 @@ def support_weights(
     slot_of[2 * own_machines + (code[classes, own_machines] > 0)] = (
         np.arange(len(classes)) % n_slots
     )
-    slots = slot_of[2 * machines + (problems.signed_weights[entries] > 0)]
+    slots = slot_of[2 * machines + (problems.high[entries] > 0)]
     values = np.zeros((n_costs, n_slots * len(support)))
     values[:, slots * len(support) + place[rows]] = dual.take(entries, axis=1)
     if n_costs > 1:

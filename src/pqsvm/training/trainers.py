@@ -1,31 +1,76 @@
-"""A trainer solves batches of binary problems on one X, in one kind of feature space."""
+"""A trainer solves batches of problems on one X, in one kind of feature space."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.kernels.norms import conjugate, dual_norms
+from pqsvm.kernels.basis import Kernel, Weights, take_rows
+from pqsvm.kernels.expansion import Expansion
+from pqsvm.kernels.norms import bias_shift
+from pqsvm.model.fitted import Features, Rows, products
+from pqsvm.model.heads import Head
+from pqsvm.model.planes import Planes
 from pqsvm.runtime.threads import Workers
-from pqsvm.solvers.batch import INTERCEPT, NORM, Settings, Solutions
-from pqsvm.solvers.linear.compact import compact
-from pqsvm.solvers.linear.solve import solve_linear
-from pqsvm.solvers.signed import Problems, general
+from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
+from pqsvm.training.support import support_weights
+from pqsvm.training.tasks import Layout
 
-BLOCK_VALUES = 2**18  # entries of X that are converted at once
 
-# The training rows' labels and the code, where the problems are its class pairs: their scores
-# have a quicker layout.
-Pairs = tuple[np.ndarray, np.ndarray] | None
+class Coefficients(NamedTuple):
+    """The rows of X that have a coefficient, and those coefficients for each C in turn."""
+
+    rows: np.ndarray
+    weights: Weights
+
+
+@dataclass
+class Machines:
+    """A solved batch. `smaller` is each problem's lesser exponent: all that training depends on."""
+
+    trainer: "Trainer"
+    problems: Problems
+    solutions: Solutions
+    smaller: np.ndarray
+    layout: Layout = Layout()  # noqa: RUF009  (a tuple)
+
+    @cached_property
+    def support(self) -> Coefficients:
+        return self.trainer.support(self)
+
+    @cached_property
+    def features(self) -> Features:
+        """A fitted model's features, in float64, with an output for each C and problem."""
+        return self.trainer.features(self)
+
+    def scores(self, X: Rows, rows: np.ndarray) -> np.ndarray:
+        """g = w·x + b before any shift, shaped (row, C, problem)."""
+        intercept = self.solutions.report[..., INTERCEPT]
+        scores = self.trainer.products(self, X, rows).reshape(len(rows), *intercept.shape)
+        scores += intercept
+        return scores
+
+    def side_norms(self, exponents: np.ndarray) -> np.ndarray:
+        """The norms of w that measure each side's margin, shaped (C, problem, side)."""
+        norms = np.repeat(self.solutions.report[..., NORM, None], 2, axis=-1)
+        unequal = np.flatnonzero(exponents[:, 0] != exponents[:, 1])
+        if len(unequal):
+            norms[:, unequal] = self.trainer.side_norms(self, unequal, exponents[unequal])
+        return norms
+
+    def shifts(self, head: Head) -> np.ndarray | float:
+        """b*, shaped (C, problem): f = g − b*."""
+        return bias_shift(self.side_norms(head.exponents)) if head.is_shifted else 0.0
 
 
 class Trainer(ABC):
-    """`smaller` is each problem's lesser exponent: all that training depends on."""
-
     n_coefficients: int  # the last axis of `Solutions.coef`
+    kernel: Kernel = None  # where the features are kernel values
 
-    def __init__(self, settings: Settings, workers: Workers) -> None:
-        self.settings, self.workers = settings, workers
+    def __init__(self, X: Rows, settings: Settings, workers: Workers) -> None:
+        self.X, self.settings, self.workers = X, settings, workers
 
     @abstractmethod
     def solve(
@@ -33,92 +78,58 @@ class Trainer(ABC):
     ) -> None:
         """Improve `solutions` in place, from what they hold for the first cost."""
 
+    def features(self, machines: Machines) -> Features:
+        rows, weights = machines.support
+        points = rows if self.kernel is None else take_rows(self.X, rows)
+        return Expansion(self.kernel, points, weights, 0.0)
+
     @abstractmethod
-    def products(
-        self,
-        problems: Problems,
-        solutions: Solutions,
-        smaller: np.ndarray,
-        X: Any,
-        rows: np.ndarray,
-        pairs: Pairs,
-    ) -> np.ndarray:
-        """w·x for these rows of X, shaped (row, C, problem)."""
-
-    def scores(
-        self,
-        problems: Problems,
-        solutions: Solutions,
-        smaller: np.ndarray,
-        X: Any,
-        rows: np.ndarray,
-        pairs: Pairs = None,
-    ) -> np.ndarray:
-        """g = w·x + b, before any shift."""
-        scores = self.products(problems, solutions, smaller, X, rows, pairs)
-        scores += solutions.report[..., INTERCEPT]
-        return scores
-
     def side_norms(
-        self, problems: Problems, solutions: Solutions, exponents: np.ndarray
+        self, machines: Machines, chosen: np.ndarray, exponents: np.ndarray
     ) -> np.ndarray:
-        """The norms of w that measure each side's margin, shaped (C, problem, side)."""
-        norms = np.repeat(solutions.report[..., NORM, None], 2, axis=-1)
-        unequal = np.flatnonzero(exponents[:, 0] != exponents[:, 1])
-        if len(unequal):
-            self._measure_sides(problems, solutions, exponents, unequal, norms)
-        return norms
+        """(C, chosen problem, side): the norms of w that are conjugate to the exponents."""
 
-    def _measure_sides(
-        self,
-        problems: Problems,
-        solutions: Solutions,
-        exponents: np.ndarray,
-        chosen: np.ndarray,
-        norms: np.ndarray,
-    ) -> None:
-        vectors = np.repeat(solutions.coef[:, chosen, None], 2, axis=2)
-        norms[:, chosen] = dual_norms(vectors, exponents[chosen])
+    def support(self, machines: Machines) -> Coefficients:
+        found = support_weights(machines.problems, machines.solutions.dual, machines.layout)
+        return Coefficients(*found)
 
+    def products(self, machines: Machines, X: Rows, rows: np.ndarray) -> np.ndarray:
+        """w·x, shaped (row, C × problem)."""
+        return products(machines.features, X, rows, self.workers)
 
-def plane_products(X: Any, coef: Any, rows: np.ndarray | slice) -> np.ndarray:
-    """X[rows] @ coef.T in float64, without a float64 copy of a float32 X."""
-    X = X[rows]
-    if X.dtype == np.float64 or not isinstance(X, np.ndarray):
-        products = X @ coef.T
-        return products if isinstance(products, np.ndarray) else products.toarray()
-    out, step = np.empty((len(X), coef.shape[0])), max(1, BLOCK_VALUES // X.shape[1])
-    for low in range(0, len(X), step):
-        out[low : low + step] = X[low : low + step].astype(np.float64) @ coef.T
-    return out
+    def start_coefficients(self, planes: Planes) -> np.ndarray | None:
+        """An earlier fit's planes as `Solutions.coef` holds them, if they mean anything here."""
+        return None
+
+    def is_convex(self, *, may_factor: bool) -> bool:
+        """Whether every problem is known to be convex. Finding out may take a factorisation."""
+        return True
+
+    def share_among_folds(self) -> bool:
+        """Prepare to serve many folds. Returns whether that is quicker than a trainer for each."""
+        return True
 
 
-class LinearTrainer(Trainer):
-    def __init__(self, X: Any, settings: Settings, workers: Workers) -> None:
-        super().__init__(settings, workers)
-        self.X, self.n_coefficients = X, X.shape[1]
-        self._features = compact(X, settings.fit_intercept)
+class RefittingTrainer(Trainer):
+    """A trainer whose machines can be fitted again, each without one row, from the full fit."""
 
-    def solve(
-        self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
-    ) -> None:
-        powers = conjugate(smaller)
-        solve_linear(
-            self._features, general(problems), costs, powers, self.settings, solutions, self.workers
-        )
+    @abstractmethod
+    def on(self, X: np.ndarray) -> "RefittingTrainer":
+        """The same kind of trainer for other rows."""
 
-    def products(
-        self,
-        problems: Problems,
-        solutions: Solutions,
-        smaller: np.ndarray,
-        X: Any,
-        rows: np.ndarray,
-        pairs: Pairs,
-    ) -> np.ndarray:
-        coef = solutions.coef
-        flat = plane_products(X, coef.reshape(-1, coef.shape[2]), rows)
-        return flat.reshape(len(rows), *coef.shape[:2])
+    @abstractmethod
+    def own_products(self, machines: Machines, rows: np.ndarray) -> np.ndarray:
+        """w·x for each problem and the one row of X that goes with it."""
+
+    def left_out_scores(
+        self, machines: Machines, costs: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray | None:
+        """(C, entry): each wanted entry's score without its row, if the solver has a quick way."""
+        return None
+
+    def depends_on_support_alone(self, head: Head) -> bool:
+        """Whether a row without a multiplier can leave, and change no score."""
+        return True
 
 
 def runs_of(flags: np.ndarray) -> list[tuple[int, int]]:

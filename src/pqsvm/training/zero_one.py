@@ -5,7 +5,7 @@ up. It peels the worst rows off hinge fits from several starts, then tries dropp
 swapping single rows. Every plane met on the way is rescaled to its best length and judged.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,11 @@ from pqsvm.solvers.batch import (
     OBJECTIVE,
     SOLVED,
     STATUS,
+    Problems,
     Solutions,
 )
-from pqsvm.solvers.signed import Problems
 from pqsvm.training.starts import balanced
-from pqsvm.training.trainers import Trainer
+from pqsvm.training.trainers import Machines, Trainer
 
 CLEAR = 1.0 - 1e-6  # a margin of at least this is no violation
 START_FACTORS = (1.0, 0.25, 4.0, 0.06, 16.0)  # times C, for the hinge fits that peeling starts from
@@ -30,6 +30,11 @@ START_FACTORS = (1.0, 0.25, 4.0, 0.06, 16.0)  # times C, for the hinge fits that
 ROW_BUDGET, LEAST_FITS = 150_000, 24
 FEW_ROWS = 7  # up to here every set of rows is tried
 MOVES = 8  # rows tried on each side of a swap
+VIOLATOR = 1.0 - 2e-3  # a margin under this is a violation beyond the hinge fit's own tolerance
+ON_MARGIN = 1.01  # up to here a kept row may be what holds the plane back
+PEEL_GROWTH = 8.0  # of the hinge cost over a whole peeling, by which the rest nears a hard margin
+PEEL_HASTE = 1.5  # times an even share of the violators, so that the last rounds have few left
+LEAST_GAIN = 1e-5  # of the objective; a smaller one is within the fits' tolerance
 
 
 class Plane(NamedTuple):
@@ -41,12 +46,9 @@ class Plane(NamedTuple):
 
 
 class _Search:
-    def __init__(
-        self, trainer: Trainer, X: Any, problem: Problems, C: float, smaller: float
-    ) -> None:
-        self.trainer, self.X, self.C, self.smaller = trainer, X, C, smaller
-        _, self.rows, self.signed = problem
-        self.weights, self.signs = np.abs(self.signed), np.sign(self.signed)
+    def __init__(self, trainer: Trainer, problem: Problems, C: float, smaller: float) -> None:
+        self.trainer, self.problem, self.C, self.smaller = trainer, problem, C, smaller
+        self.rows, self.weights, self.signs = problem.rows, problem.weights, problem.targets
         r = float(conjugate(np.array(smaller)))
         self.degree = 1.0 if r == np.inf else r
         n = len(self.rows)
@@ -66,7 +68,7 @@ class _Search:
         self.fits_left -= len(subsets)
         owners, places = np.nonzero(subsets)
         starts = np.searchsorted(owners, np.arange(len(subsets) + 1))
-        problems = Problems(starts, self.rows[places], self.signed[places])
+        problems = self.problem.select(starts, places, np.zeros(len(subsets), int))
         solutions = Solutions.zeros(problems, 1, self.trainer.n_coefficients)
         if start is not None:
             own = np.where(start.dual * self.signs > 0, start.dual, 0.0)
@@ -81,8 +83,8 @@ class _Search:
         self, problems: Problems, solutions: Solutions, places: np.ndarray, cost: float
     ) -> list[tuple[Plane, Plane]]:
         smaller, reports = np.full(problems.size, self.smaller), solutions.report[0]
-        margins = self.trainer.scores(problems, solutions, smaller, self.X, self.rows)[:, 0].T
-        margins = margins * self.signs
+        machines = Machines(self.trainer, problems, solutions, smaller)
+        margins = machines.scores(self.trainer.X, self.rows)[:, 0].T * self.signs
         duals = np.zeros(margins.shape)
         duals[problems.owners, places] = solutions.dual[0]
         # An indefinite kernel has no norm, but its penalty is still half of βᵀKβ.
@@ -109,7 +111,7 @@ class _Search:
 
     def flat(self, like: Plane) -> Plane:
         """w = 0, giving up the lighter class."""
-        side = 1.0 if self.signed.sum() >= 0 else -1.0
+        side = 1.0 if self.signs @ self.weights >= 0 else -1.0
         report = np.zeros_like(like.report)
         report[INTERCEPT] = side if self.trainer.settings.fit_intercept else 0.0
         margins = report[INTERCEPT] * self.signs
@@ -121,12 +123,12 @@ class _Search:
         kept = np.ones(len(self.rows), bool)
         for remaining in range(rounds, 0, -1):
             kept |= solved.margins >= CLEAR
-            violators = np.flatnonzero(kept & (solved.margins < 1.0 - 2e-3))
+            violators = np.flatnonzero(kept & (solved.margins < VIOLATOR))
             if len(violators) == 0 or self.fits_left <= 0:
                 break
-            count = max(1, round(len(violators) * min(1.0, 1.5 / remaining)))
+            count = max(1, round(len(violators) * min(1.0, PEEL_HASTE / remaining)))
             kept[violators[np.argsort(solved.margins[violators])[:count]]] = False
-            cost *= 8.0 ** (1.0 / rounds)
+            cost *= PEEL_GROWTH ** (1.0 / rounds)
             if not (fits := self.fit([kept], cost, solved)):
                 break
             solved, best = fits[0][0], min(best, fits[0][1], key=_objective)
@@ -136,7 +138,7 @@ class _Search:
         """Move to the best neighbouring set of rows until none is better."""
         while self.fits_left > 0:
             kept = best.margins >= CLEAR
-            drops = np.flatnonzero(kept & (best.margins < 1.01))
+            drops = np.flatnonzero(kept & (best.margins < ON_MARGIN))
             drops = drops[np.argsort(-np.abs(best.dual[drops]), kind="stable")][:MOVES].tolist()
             adds = np.flatnonzero(~kept)
             adds = adds[np.argsort(-best.margins[adds])][:MOVES].tolist()
@@ -146,7 +148,7 @@ class _Search:
             swaps += [[a, b] for side in (drops, adds) for a in side for b in side if a < b]
             for flips in (singles, swaps):
                 found = min(self._flip(best, kept, flips), key=_objective, default=best)
-                if found.objective < best.objective * (1 - 1e-5):
+                if found.objective < best.objective * (1 - LEAST_GAIN):
                     break
             else:
                 return min(best, found, key=_objective)
@@ -195,7 +197,6 @@ def _objective(plane: Plane) -> float:
 
 def search_zero_one(
     trainer: Trainer,
-    X: Any,
     problems: Problems,
     costs: np.ndarray,
     smaller: np.ndarray,
@@ -207,7 +208,7 @@ def search_zero_one(
         for c, C in enumerate(costs.tolist()):
             if C == np.inf:
                 continue
-            search = _Search(trainer, X, problem, C, smaller[k])
+            search = _Search(trainer, problem, C, smaller[k])
             hinge = Solutions(*(part[c : c + 1].copy() for part in views))
             best = search.run(search.planes(problem, hinge, np.arange(len(problem.rows)), C)[0])
             views.dual[c], views.coef[c, 0], views.report[c, 0] = best.dual, best.coef, best.report
