@@ -22,7 +22,7 @@ Solvers may take the targets to be of order one, and centred where b is free: `t
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -120,7 +120,7 @@ class Solutions(NamedTuple):
     coef: np.ndarray  # (C, problem, column); no columns for kernel machines
     report: np.ndarray  # (C, problem, REPORT_SIZE)
 
-    def run(self, problems: Any, first: int, end: int) -> Self:
+    def run(self, problems: Problems, first: int, end: int) -> Self:
         """The solutions of problems `first` to `end`, as views."""
         entries = slice(problems.starts[first], problems.starts[end])
         return type(self)(self.dual[:, entries], self.coef[:, first:end], self.report[:, first:end])
@@ -137,7 +137,7 @@ class Solutions(NamedTuple):
             mine[...] = theirs
 
     @classmethod
-    def zeros(cls, problems: Any, n_costs: int, n_columns: int) -> Self:
+    def zeros(cls, problems: Problems, n_costs: int, n_columns: int) -> Self:
         return cls(
             np.zeros((n_costs, len(problems.rows))),
             np.zeros((n_costs, problems.size, n_columns)),

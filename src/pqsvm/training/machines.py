@@ -17,7 +17,7 @@ from pqsvm.training.tasks import ALL_MACHINES, Layout, Targets
 from pqsvm.training.trainers import Machines, Trainer
 from pqsvm.training.zero_one import search_zero_one
 
-PIECE_VALUES = 2**20  # entries and weights of the linear machines that are solved at once
+PIECE_VALUES = 2**19  # entries and weights of the linear machines that are solved at once
 LEAST_PIECE = 16  # machines, so that every thread has some
 # The solutions along a path may take this share of `cache_size`. Scoring them takes three times
 # as much, and two folds may be at it.
