@@ -29,6 +29,7 @@ SETTINGS = [
     {"probability": True},
     {"multiclass": "ovr", "class_weight": "balanced"},
     {"n_landmarks": 8},
+    {"loss": "squared_epsilon_insensitive", "epsilon": 0},
 ]
 COMMANDS = [
     "fit iris --target class -o model.pqsvm",
@@ -93,10 +94,16 @@ def models(settings=SETTINGS):
             yield from (kind(**own) for own in settings if own.keys() <= kind().get_params().keys())
 
 
-def fit(model, X, y, **weights):
+def fit(model, X, y, others=(), **weights):
     model = clone(model)
     try:
-        model.fit(X, y, **weights).predict(X)
+        model.fit(X, y, **weights)
+        for rows in (X, *others):
+            model.predict(rows)
+    except pqsvm.InputError as error:
+        # On some of these tables, a ν classifier rightly finds no margin.
+        if "nu=" not in str(error):
+            raise
     except NotBuilt as error:
         error.add_note(f"in {model} on a {type(X).__name__} of shape {np.shape(X)}")
         raise
@@ -109,9 +116,8 @@ def use_estimators():
         plain = not callable(getattr(model, "kernel", None))
         for form in layouts(X) if plain else [X, X.astype(np.float32)]:
             fit(model, form, y)
-        fitted = fit(model, X, strided(y % 2), sample_weight=frozen(np.float32(y + 1)))
-        for form in (X[:1], np.float32(X), sparse.csr_array(X))[: 2 + plain]:
-            fitted.predict(form)
+        others = (X[:1], np.float32(X), sparse.csr_array(X))[: 2 + plain]
+        fit(model, X, strided(y // 2), others, sample_weight=frozen(np.float32(y + 1)))
     for model in models([{"kernel": "precomputed"}]):
         for change in (np.float32, np.asfortranarray, frozen, strided):
             fit(model, change(X @ X.T), y)
@@ -122,7 +128,7 @@ def use_larger_tables():
     for shape, model in itertools.product(shapes, models([{}, {"kernel": "linear"}])):
         X, y = table(*shape, n_classes=2)
         for form in (X, np.float32(X), csr_with(np.float32(X), strided, strided)):
-            fit(model, form, y)
+            fit(model, form, y, others=(X, np.float32(X), sparse.csr_array(X)))
 
 
 def use_searches():
@@ -136,6 +142,7 @@ def use_searches():
 
 def use_saved_models_and_blocks():
     X, y = table(24, 3, n_classes=2)
+    X += y[:, None]  # far enough apart for a ν classifier
     for model in models([{}, {"kernel": "linear"}]):
         pqsvm.save(fit(model, X, y), "saved.pqsvm")
         pqsvm.load("saved.pqsvm").predict(X)

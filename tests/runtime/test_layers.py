@@ -12,7 +12,7 @@ LAYERS = [
     ("study",),
     ("storage", "onnx"),
     ("tables", "model_selection"),
-    ("estimators",),
+    ("estimators", "svm"),
     ("training",),
     ("model",),
     ("solvers",),
@@ -42,7 +42,7 @@ def test_every_form_of_import_is_seen():
         "def later():\n"
         "    from pqsvm.model.codes import entries_of\n"
     )
-    assert list(parts_imported(source)) == ["cli", "estimators", "metrics", "model"]
+    assert list(parts_imported(source)) == ["cli", "svm", "metrics", "model"]
 
 
 def test_imports_point_down():

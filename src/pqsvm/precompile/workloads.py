@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import LeaveOneOut
 
-from pqsvm import SVC, LinearSVC
+from pqsvm import SVC, LinearSVC, NuSVR
 from pqsvm.model_selection import GridSearchCV, cross_val_score
 
 Table = tuple[Any, np.ndarray]
@@ -33,8 +33,8 @@ def _tables(n: int, d: int, density: float = 1.0, n_classes: int = 2) -> Iterato
 def _fit(model: BaseEstimator, *shape: Any) -> None:
     for X, y in _tables(*shape):
         fitted = clone(model).fit(X, y)
-        fitted.predict(X)
-        fitted.decision_function(X[:1])
+        for rows in (X.astype(np.float64), X.astype(np.float32), X[:1]):
+            fitted.predict(rows)
 
 
 def _fit_precomputed(n: int) -> None:
@@ -62,6 +62,7 @@ def _fit_on_blocks(model: BaseEstimator) -> None:
 
 WORKLOADS: list[Callable[[], None]] = [
     partial(_fit, SVC(kernel="linear"), 30, 3, 1.0, 3),
+    partial(_fit, NuSVR(kernel="linear"), 30, 3),
     partial(_fit, LinearSVC(), 400, 300, 0.05),
     partial(_fit, LinearSVC(penalty="l1"), 400, 300, 0.05),
     partial(_fit, SVC(kernel="linear", p=3, max_iter=20), 400, 400, 0.05),

@@ -1,7 +1,7 @@
 """Leave a function that only compiled code calls as LLVM source, for its caller to build.
 
 Numba would optimise it and emit machine code, and do both again inside every function above it.
-That would double the time that a build takes.
+Compiling would then take about 1.7 times as long.
 """
 
 from types import SimpleNamespace
