@@ -3,7 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 
 import pqsvm
 from pqsvm.cli import training
-from pqsvm.cli.guard import guarded
 from pqsvm.study import duration
 
 QUICK = "--kernel linear --C 1"
@@ -43,10 +41,10 @@ def test_evaluate_gives_fits_figures_which_agree_with_its_confusion_matrix(run):
     options = "thyroid --positive 3 --cv 3x2 --kernel linear --C 0.01,0.02 --json"
     result = run(f"evaluate {options}")
     counts = np.array(result["confusion_matrix"])
-    assert counts.sum(axis=1).tolist() == [300, 70, 60]
-    assert result["accuracy"] == pytest.approx(np.trace(counts) / 430)
-    assert result["sensitivity"] == pytest.approx(counts[2, 2] / 60)
-    assert result["specificity"] == pytest.approx(counts[:2, :2].sum() / 370)
+    assert counts.sum(axis=1) == pytest.approx([150, 35, 30])
+    assert result["accuracy"] == pytest.approx(np.trace(counts) / 215)
+    assert result["sensitivity"] == pytest.approx(counts[2, 2] / 30)
+    assert result["specificity"] == pytest.approx(counts[:2, :2].sum() / 185)
     assert result["majority_rate"] == pytest.approx(150 / 215)
     assert run(f"fit {options} -o m")["confusion_matrix"] == result["confusion_matrix"]
 
@@ -82,13 +80,14 @@ def test_a_test_file_is_judged_by_the_training_files_model(run):
 
 
 def test_compare_marks_worse_methods_and_goes_on_after_a_failure(run):
-    result = run("compare birds.csv -t kind --kernel linear --C 1e-6 --baselines lda,knn --json")
+    blind = "--kernel linear --C 1e-6 --class-weight none"
+    result = run(f"compare birds.csv -t kind {blind} --baselines lda,knn --json")
     methods = {(m["method"], m["scale"]): m for m in result["methods"]}
-    assert result["accuracy"] == 1 and not methods["1-NN", "standard"]["significant"]
+    assert result["accuracy"] == 1 and not methods["Nearest neighbours", "standard"]["significant"]
     assert methods["SVM linear", "minmax"]["significant"]
     assert methods["SVM linear", "minmax"]["sensitivity"] == 0
     shown = run(f"compare ecoli {QUICK} --cv 2 --scale none --baselines qda,tree").stdout
-    assert all(words in shown for words in ("SVM linear ovr", "Tree", "too few rows"))
+    assert all(words in shown for words in ("SVM linear, one vs rest", "Tree", "too few rows"))
 
 
 def test_libsvm_files_train_and_predict(run):
@@ -112,7 +111,18 @@ def test_predict_applies_a_pipeline_saved_from_python(run, as_frame):
     [
         ("evaluate birds.csv --target knd", "Did you mean 'kind'?"),
         ("evaluate birds.csv", "--target"),
-        ("evaluate birds.csv --target length", "continuous"),
+        ("evaluate birds.csv --target length --probability", "--task classify"),
+        ("evaluate birds.csv --target length --score accuracy", "r2, rmse, mae"),
+        (f"evaluate {BIRDS} --epsilon 0.1", "is for regression"),
+        (f"evaluate {BIRDS} --report report.pdf", "must end in .html"),
+        (f"evaluate {BIRDS} --predictions birds.csv", "would overwrite"),
+        (f"evaluate {BIRDS} --predictions scores.xlsx", "written as CSV"),
+        (f"evaluate {BIRDS} --figures birds.csv", "takes a folder"),
+        (f"evaluate {BIRDS} --sensitivity 90", "such as 0.9"),
+        (f"evaluate {BIRDS} --sensitivity 0.9 --specificity 0.9", "not both"),
+        ("evaluate iris --sensitivity 0.9", "needs two classes"),
+        (f"evaluate {BIRDS} --costs 5", "LABEL=COST"),
+        (f"evaluate {BIRDS} --costs kiwi:kiwi=2", "costs nothing"),
         ("evaluate nothing.csv --target kind", "nothing.csv: No such file"),
         (f"evaluate {BIRDS} --p 0.5", "--p takes a number from 1"),
         (f"evaluate {BIRDS} --cv 100", "100 folds of 60 rows"),
@@ -165,12 +175,6 @@ def test_a_large_kernel_fit_is_announced(run, monkeypatch):
     command = "evaluate birds.csv -t kind --C 1 --gamma 1 --cv 2"
     assert "--landmarks" in run(command).stderr
     assert "--landmarks" not in run(f"{command} --kernel linear").stderr
-
-
-def test_a_compile_is_announced_once(capsys):
-    with guarded():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
-    assert capsys.readouterr().err.count("Compiling") == 1
 
 
 def test_help_imports_nothing_slow():

@@ -29,5 +29,6 @@ def test_the_page_stands_alone_and_shows_markup_as_text(tmp_path, command):
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
         assert page.title() == "Predicting class in iris.csv"
         assert MARKUP[:-1] in page.inner_text("body")
+        assert "tested on 150 rows of iris.csv" in page.inner_text("h1 + p")
         assert "3-fold cross-validation" in page.inner_text("#method")
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4

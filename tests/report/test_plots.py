@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import pqsvm
-from pqsvm import plot
+from pqsvm import metrics, plot
 
 X = np.array([[0, 0], [-1, 0.5], [2, 1], [3, 2.0]])
 y = np.array([0, 0, 1, 1])
@@ -39,6 +39,20 @@ def test_roc_area_is_scikit_learns(ax):
     assert np.trapezoid(*ax.lines[0].get_data()[::-1]) == pytest.approx(
         roc_auc_score(truth, scores)
     )
+
+
+def test_the_mean_of_the_folds_curves_has_the_reported_area(ax):
+    truth, fold = np.arange(70) % 2, np.arange(70) // 30
+    scores = np.random.default_rng(0).normal(truth + 5 * fold).round()
+    plot.roc_curve(truth, scores, [0, 1], folds=fold, ax=ax)
+    area = metrics.auc(truth, scores, folds=fold).value
+    assert np.trapezoid(*ax.lines[0].get_data()[::-1]) == pytest.approx(area)
+
+
+def test_calibrated_probabilities_lie_on_the_diagonal(ax):
+    chances, draws = np.random.default_rng(0).random((2, 20_000))
+    plot.calibration(draws < chances, chances, [False, True], ax=ax)
+    assert_allclose(*ax.lines[0].get_data(), atol=0.04)
 
 
 def test_heat_map_shows_the_best_score_of_each_cell(ax):

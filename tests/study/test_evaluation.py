@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pqsvm.study import evaluation, folds
-from pqsvm.study.evaluation import evaluate
+from pqsvm.study.class_verdicts import ClassVerdicts
+from pqsvm.study.evaluation import evaluate, final_fit
 from pqsvm.study.folds import inner_splits, outer_folds
 from pqsvm.study.protocol import make_protocol
-from pqsvm.study.space import Space
-from pqsvm.study.verdicts import Verdicts
+from pqsvm.study.space import Aim, Space
 
 
 def overlapping(n=60):
@@ -28,6 +29,7 @@ def test_nested_predictions_are_those_of_a_scikit_learn_loop(examples_of):
         search = GridSearchCV(
             make_pipeline(StandardScaler(), sklearn.svm.SVC()),
             {"svc__C": [0.05, 5.0], "svc__gamma": [0.1, 9.0]},
+            scoring="balanced_accuracy",
             cv=inner_splits(examples.take(train), 0),
         ).fit(examples.X[train], examples.y[train])
         assert_allclose(
@@ -61,9 +63,9 @@ def test_repeated_measures_of_noise_score_as_chance_by_default(examples_of):
     features = random.normal(size=(5, 40))[:, subject] + random.normal(0, 0.01, (5, 160))
     columns = dict(zip("abcde", features, strict=True)) | {"subject": subject, "y": subject % 2}
     space = Space(["rbf"], C=[10.0], gamma=[1.0])
-    grouped = evaluate(make_protocol(examples_of(columns)), space).verdicts[0].accuracy
-    leaky = evaluate(make_protocol(examples_of(columns, ignore=["subject"])), space)
-    assert grouped.low < 0.5 < 0.9 < leaky.verdicts[0].accuracy.value
+    grouped = evaluate(make_protocol(examples_of(columns)), space).verdicts[0].figure("accuracy")
+    leaky = evaluate(make_protocol(examples_of(columns, ignore=["subject"], group="none")), space)
+    assert grouped.low < 0.5 < 0.9 < leaky.verdicts[0].value("accuracy")
 
 
 @pytest.mark.parametrize("cv", ["4", "3x2", "loo", "holdout"])
@@ -90,25 +92,81 @@ def test_a_large_table_gets_one_split_and_one_tuning(examples_of, monkeypatch):
     assert evaluation.final_fit(result).tuning is result.last_tuning
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "one_in", "n_splits"), [(900, 2, 5), (3000, 2, 2), (3000, 15, 3)]
+)
+def test_tuning_stops_once_enough_rows_of_each_class_are_scored(
+    examples_of, n_rows, one_in, n_splits
+):
+    examples = examples_of(overlapping(n_rows) | {"y": np.arange(n_rows) % one_in == 0})
+    assert len(folds.tuning_splits(examples, 0)) == n_splits
+
+
 def test_a_class_of_one_row_is_never_predicted_for_that_row(examples_of):
     columns = overlapping()
     columns["y"][0] = 2
     space = Space(["linear"], others={"class_norms": [{2: 3.0}], "class_weight": ["balanced"]})
     verdicts = evaluate(make_protocol(examples_of(columns)), space).verdicts[0]
-    assert verdicts.per_class[2].sensitivity[::3] == (0, 1)
+    assert verdicts.per_class[2]["sensitivity"][::3] == (0, 1)
 
 
 def test_group_rules_on_a_hand_counted_case():
     truth, predicted = np.array([0, 0, 0, 0, 1, 0, 1, 1]), np.array([[0, 1, 0, 0, 1, 0, 1, 0]])
     groups = np.array([0, 0, 0, 1, 1, 1, 2, 2])
-    rows = Verdicts(["normal", "abnormal"], 1, truth, predicted, groups[None], groups)
+    sides = {"labels": ["normal", "abnormal"], "positive": 1}
+    rows = ClassVerdicts(
+        **sides, truth=truth, predicted=predicted, fold=groups[None], groups=groups
+    )
     by_any, by_majority = rows.of_groups("any", None), rows.of_groups("majority", None)
     assert (by_any.truth.tolist(), by_any.predicted.tolist()) == ([0, 1, 1], [[1, 1, 1]])
     assert (by_majority.truth.tolist(), by_majority.predicted.tolist()) == ([0, 0, 1], [[0, 0, 1]])
-    assert rows.of_groups("any", np.ones(8, dtype=int)).accuracy.value == 1
+    assert rows.of_groups("any", np.ones(8, dtype=int)).value("accuracy") == 1
 
 
-def test_one_more_error_in_each_of_three_folds_is_not_significant():
-    truth, fold = np.zeros(30, dtype=int), np.arange(30)[None] % 3
-    a, b = (Verdicts(["a", "b"], 1, truth, (np.arange(30) < n)[None] * 1, fold) for n in (0, 3))
-    assert a.pvalue_against(b) == pytest.approx(0.25)
+def test_regression_is_scikit_learns_on_a_standardised_target_in_any_units(examples_of):
+    columns = overlapping()
+    columns["y"] = 5e4 + 1e3 * np.sin(columns["u"])
+    protocol = make_protocol(examples_of(columns), cv="3")
+    space = Space(["rbf"], C=[3.0], gamma=[0.5], others={"epsilon": [0.1]}, score="r2")
+    ours, (X, y) = evaluate(protocol, space).verdicts[0], (protocol.examples.X, columns["y"])
+    machine = make_pipeline(StandardScaler(), sklearn.svm.SVR(C=3, gamma=0.5, epsilon=0.1))
+    peer = TransformedTargetRegressor(machine, transformer=StandardScaler())
+    splits = [split for _, split in protocol.folds.splits()]
+    assert_allclose(ours.predicted[0], cross_val_predict(peer, X, y, cv=splits), atol=5)
+
+
+@pytest.mark.parametrize("aim", [Aim("sensitivity", 0.9), Aim("specificity", 0.95)])
+@pytest.mark.parametrize(("kernel", "C"), [("linear", 1e-4), ("rbf", 30.0)])
+def test_a_threshold_gives_its_rate_on_new_rows(examples_of, aim, kernel, C):
+    """A tiny C makes scores grow with the rows, and a large one parts the training rows."""
+    examples = examples_of(overlapping(6000), group="none")
+    train, new = examples.take(np.arange(1000)), examples.take(np.arange(1000, 6000))
+    space = Space([kernel], C=[C], gamma=[5.0], aim=aim)
+    evaluation = evaluate(make_protocol(train, test=new), space)
+    assert evaluation.verdicts[0].value(aim.rate) == pytest.approx(aim.level, abs=0.025)
+    model = final_fit(evaluation).model
+    predicted = model.predict_features(model.preprocessor.transform(new.X))
+    assert_array_equal(predicted, evaluation.verdicts[0].predicted[0])
+
+
+def test_a_held_out_label_reaches_neither_threshold_nor_probabilities(examples_of):
+    space = Space(["rbf"], C=[1.0], gamma=[1.0], aim=Aim("sensitivity", 0.8), probability=True)
+    protocol = make_protocol(examples_of(overlapping()), cv="3")
+    before, held_out = evaluate(protocol, space).verdicts[0], protocol.folds.of_row[0] == 0
+    protocol.examples.y[held_out] ^= 1
+    after = evaluate(protocol, space).verdicts[0]
+    assert_array_equal(after.scores[0, held_out], before.scores[0, held_out])
+    assert_array_equal(after.probabilities[0, held_out], before.probabilities[0, held_out])
+
+
+def test_leaving_one_out_with_tuning_pools_scores_on_one_scale(examples_of):
+    """Without class weights a tiny C gives every row about −1, and a large one does not."""
+    columns = overlapping(45)
+    columns["y"] = 1 * (np.arange(45) % 3 == 0)
+    columns["u"] = np.random.default_rng(0).normal(1.5 * columns["y"])
+    protocol = make_protocol(examples_of(columns), cv="loo")
+    tuned = evaluate(protocol, Space(["linear"], C=[1e-4, 10.0], score="auc")).verdicts[0]
+    raw = tuned.scores[0, :, 1]
+    assert 5 < (np.abs(raw + 1) < 0.01).sum() < 43
+    fixed = evaluate(protocol, Space(["linear"], C=[10.0])).verdicts[0]
+    assert tuned.value("auc") == pytest.approx(fixed.value("auc"), abs=0.04)

@@ -14,17 +14,23 @@ import pqsvm
 from pqsvm.cli.file_options import Columns, DataFile, Reading
 from pqsvm.cli.options import (
     BASELINES,
+    REGRESSION_BASELINES,
     AsJson,
     Estimating,
+    Extras,
+    Figures,
+    IndexBase,
     ModelFile,
+    Outputs,
     Report,
     Settings,
     Texts,
+    Validating,
     with_option_groups,
 )
 
 app = typer.Typer(
-    help="Support vector classification of tables, with a norm for each class.",
+    help="Support vector machines that predict a class or a number from a table.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -69,17 +75,14 @@ def fit(
     settings: Settings,
     estimating: Estimating,
     reading: Reading,
-    probability: Annotated[
-        bool, typer.Option("--probability", help="Let the model give probabilities.")
-    ] = False,
-    as_json: AsJson = False,
-    report: Report = None,
+    extras: Extras,
+    outputs: Outputs,
 ) -> None:
-    """Tune and save a model, and estimate its accuracy on rows that the tuning did not see."""
+    """Tune and save a model, and estimate how it does on rows that the tuning did not see."""
     from pqsvm.cli import training
 
-    job = training.Job(file, columns, settings, estimating, reading, as_json, report)
-    training.run_fit(job, output, probability)
+    job = training.Job(file, columns, settings, estimating, reading, outputs)
+    training.run_fit(job, extras, output)
 
 
 @app.command()
@@ -90,13 +93,13 @@ def evaluate(
     settings: Settings,
     estimating: Estimating,
     reading: Reading,
-    as_json: AsJson = False,
-    report: Report = None,
+    extras: Extras,
+    outputs: Outputs,
 ) -> None:
-    """Estimate sensitivity, specificity and accuracy as fit does, without saving a model."""
+    """Estimate how a tuned model does on new rows, as fit does, without saving a model."""
     from pqsvm.cli import training
 
-    training.run_fit(training.Job(file, columns, settings, estimating, reading, as_json, report))
+    training.run_fit(training.Job(file, columns, settings, estimating, reading, outputs), extras)
 
 
 @app.command()
@@ -107,19 +110,23 @@ def compare(
     settings: Settings,
     estimating: Estimating,
     reading: Reading,
+    outputs: Outputs,
     full: Annotated[
-        bool, typer.Option("--full", help="Three scalings, degrees 2 to 6 and four codes.")
+        bool, typer.Option("--full", help="More kinds of SVM, and every size of k-NN and of map.")
     ] = False,
     baselines: Annotated[
-        Texts, typer.Option(metavar="LIST", help=f"all, none, or some of {', '.join(BASELINES)}.")
+        Texts,
+        typer.Option(
+            metavar="LIST",
+            help=f"all, none, or some of {', '.join(BASELINES)}; "
+            f"for regression, of {', '.join(REGRESSION_BASELINES)}.",
+        ),
     ] = None,
-    as_json: AsJson = False,
-    report: Report = None,
 ) -> None:
-    """Compare scalings, kernels, codes, norms and classical classifiers on the same folds."""
+    """Compare kinds of SVM with each other and with classical methods, on the same folds."""
     from pqsvm.cli import training
 
-    job = training.Job(file, columns, settings, estimating, reading, as_json, report)
+    job = training.Job(file, columns, settings, estimating, reading, outputs)
     training.run_compare(job, full, baselines)
 
 
@@ -139,20 +146,44 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each class's probability.")
     ] = False,
+    warnings: Annotated[
+        bool, typer.Option("--warnings", help="Add a column that marks unusual rows.")
+    ] = False,
+    index_base: IndexBase = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a CSV with the predicted class of each row. Columns are matched by name."""
+    """Write a CSV with the prediction for each row. Columns are matched by name."""
     from pqsvm.cli.applying import run_predict
+    from pqsvm.study.prediction import Wanted
 
-    run_predict(model, file, reading, output, keep, scores, probabilities, as_json)
+    wanted = Wanted(keep or (), scores, probabilities, warnings)
+    run_predict(model, file, reading, wanted, index_base, output, as_json)
 
 
 @app.command()
-def show(model: ModelFile, as_json: AsJson = False, report: Report = None) -> None:
-    """Describe a saved model."""
+@with_option_groups
+def validate(
+    model: ModelFile,
+    file: DataFile,
+    options: Validating,
+    reading: Reading,
+    outputs: Outputs,
+    index_base: IndexBase = None,
+) -> None:
+    """Test a saved model on new labelled rows, without training."""
+    from pqsvm.cli.applying import run_validate
+
+    run_validate(model, file, options, reading, index_base, outputs)
+
+
+@app.command()
+def show(
+    model: ModelFile, as_json: AsJson = False, report: Report = None, figures: Figures = None
+) -> None:
+    """Describe a saved model, with its weights if it is linear."""
     from pqsvm.cli.applying import run_show
 
-    run_show(model, as_json, report)
+    run_show(model, Outputs(as_json, report, figures))
 
 
 @app.command()
@@ -180,3 +211,11 @@ def reproduce(
     from pqsvm.cli.reproducing import run_reproduce
 
     run_reproduce(csv, dataset, as_json)
+
+
+@app.command("compile")
+def compile_solvers() -> None:
+    """Compile the solvers for this computer now, so that no fit waits for them."""
+    from pqsvm.cli.compiling import run_compile
+
+    run_compile()

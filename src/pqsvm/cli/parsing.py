@@ -4,9 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from math import inf, isfinite
 from typing import Any
 
-from pqsvm.cli.options import CODES, KERNELS, LOSSES, SCALINGS, SCORES, Settings, Texts
+import numpy as np
+
+from pqsvm.cli import options
+from pqsvm.cli.options import Extras, Settings, Text, Texts
+from pqsvm.study.examples import Examples
 from pqsvm.study.labels import find_label
-from pqsvm.study.space import Space
+from pqsvm.study.space import Aim, Space
 from pqsvm.tables.text import quoted
 
 # What a number must be, in words and as a test.
@@ -17,7 +21,13 @@ _COST: Rule = ("a number above 0, or inf", lambda x: x > 0)
 _GAMMA: Rule = ("a number above 0, or scale", lambda x: 0 < x < inf)
 _DEGREE: Rule = ("a whole number from 1 to 100", lambda x: x in range(1, 101))
 _FINITE: Rule = ("a number", isfinite)
-_WEIGHT: Rule = ("weights of 0 or more", lambda x: 0 <= x < inf)
+_WEIGHT: Rule = ("numbers of 0 or more", lambda x: 0 <= x < inf)
+_PRICE: Rule = ("costs above 0", lambda x: 0 < x < inf)
+_SHARE: Rule = ("a share between 0 and 1, such as 0.9", lambda x: 0 < x < 1)
+_FOR_CLASSES = (
+    *("q", "class_norms", "loss", "code", "class_weight", "costs"),
+    *("probability", "sensitivity", "specificity"),
+)
 
 
 def items(values: Texts, whole: Collection[str] = ()) -> list[str]:
@@ -39,26 +49,38 @@ def choices(option: str, values: Texts, allowed: Sequence[str]) -> list[str]:
     return [choice(option, value, allowed) for value in items(values)]
 
 
-def search_space(settings: Settings, labels: list[str], seed: int) -> Space:
+def group_rule(given: Text) -> str | None:
+    """Return the rule that --group-rule names, if any."""
+    return given and choice("--group-rule", given, ("any", "majority"))
+
+
+def baseline_families(given: Texts, is_regression: bool) -> list[str]:
+    """Return the families of methods that --baselines names."""
+    known = options.REGRESSION_BASELINES if is_regression else options.BASELINES
+    named = choices("--baselines", given or ["all"], ("all", "none", *known))
+    return [name for name in known if name in named or "all" in named]
+
+
+def search_space(settings: Settings, examples: Examples, seed: int, extras: Extras) -> Space:
     """Return what the user fixed or listed, with defaults for the rest."""
-    if settings.class_norms and settings.q:
-        raise ValueError("Give --q or --class-norms, not both.")
+    labels = examples.labels
+    _check_pairings(vars(settings) | vars(extras), examples.is_regression)
+    # Costs say all that there is to say about how much each class matters.
+    usual_weight = None if examples.is_regression or settings.costs else ["balanced"]
     others: dict[str, Sequence[Any]] = {
         "p": _numbers("--p", settings.p, _NORM),
         "q": _numbers("--q", settings.q, _NORM),
         "class_norms": [
             _by_class("--class-norms", text, labels, _NORM) for text in settings.class_norms or ()
         ],
-        "loss": choices("--loss", settings.loss, LOSSES),
-        "multiclass": choices("--code", settings.code, CODES),
-        "class_weight": _class_weights(settings.class_weight, labels),
+        "loss": choices("--loss", settings.loss, options.LOSSES),
+        "multiclass": choices("--code", settings.code, options.CODES),
+        "class_weight": _class_weights(settings.class_weight or usual_weight, labels),
+        "epsilon": _numbers("--epsilon", settings.epsilon, _WEIGHT),
     }
-    score = choice("--score", settings.score, SCORES)
-    if score == "roc_auc" and len(labels) > 2:
-        raise ValueError("--score roc_auc needs two classes.")
     return Space(
-        kernel=choices("--kernel", settings.kernel, KERNELS) or _implied_kernels(settings),
-        scale=choices("--scale", settings.scale, SCALINGS),
+        kernel=choices("--kernel", settings.kernel, options.KERNELS) or _implied_kernels(settings),
+        scale=choices("--scale", settings.scale, options.SCALINGS),
         C=_numbers("--C", settings.C, _COST),
         gamma=[
             text if text in ("scale", "auto") else _number("--gamma", text, _GAMMA)
@@ -68,9 +90,63 @@ def search_space(settings: Settings, labels: list[str], seed: int) -> Space:
         coef0=_numbers("--coef0", settings.coef0, _FINITE) or Space.coef0,
         others={name: values for name, values in others.items() if values},
         landmarks=settings.landmarks,
-        score=score,
+        score=_score(settings, labels),
         seed=seed,
+        costs=_costs(settings.costs, labels) if settings.costs else None,
+        aim=_aim(extras, labels),
+        probability=extras.probability,
     )
+
+
+def _check_pairings(given: dict[str, object], is_regression: bool) -> None:
+    for name in _FOR_CLASSES if is_regression else ():
+        if given[name]:
+            raise ValueError(
+                f"--{name.replace('_', '-')} is for classes, but the target is taken as a number. "
+                "If it holds classes, give --task classify."
+            )
+    if given["epsilon"] and not is_regression:
+        raise ValueError("--epsilon is for regression, but the target is taken as classes.")
+    for pair in (("q", "class_norms"), ("sensitivity", "specificity")):
+        if all(given[name] for name in pair):
+            raise ValueError(f"Give --{pair[0]} or --{pair[1].replace('_', '-')}, not both.")
+
+
+def _score(settings: Settings, labels: list[str]) -> str:
+    known = list(options.SCORES if labels else options.REGRESSION_SCORES)
+    known = ["cost"] * bool(settings.costs) + known + ["auc"] * bool(labels)
+    score = choice("--score", settings.score or known[0], known).removeprefix("roc_")
+    if score == "auc" and len(labels) > 2:
+        raise ValueError("--score roc_auc needs two classes.")
+    return score
+
+
+def _aim(extras: Extras, labels: list[str]) -> Aim | None:
+    rate = "sensitivity" if extras.sensitivity else "specificity"
+    if not (text := extras.sensitivity or extras.specificity):
+        return None
+    if len(labels) > 2:
+        raise ValueError(f"--{rate} needs two classes. With more, --costs can favour one.")
+    return Aim(rate, _number(f"--{rate}", text.replace("%", "e-2"), _SHARE))
+
+
+def _costs(values: Texts, labels: list[str]) -> np.ndarray:
+    """Return the cost of calling class i class j. A pair of classes overrules a single class."""
+    costs = np.ones((len(labels), len(labels)))
+    for entry in sorted(items(values), key=lambda entry: entry.rpartition("=")[0] not in labels):
+        named, equals, number = entry.rpartition("=")
+        if not equals:
+            raise ValueError(
+                f"--costs takes LABEL=COST for missing a class, or TRUE:PREDICTED=COST for one "
+                f"kind of error, as in {labels[-1]}=5; not {quoted(entry)}."
+            )
+        sides = [named] if named in labels else named.split(":", 1)
+        place = tuple(find_label(side.strip(), labels) for side in sides)
+        if len(set(place)) < len(place):
+            raise ValueError(f"--costs: a right answer costs nothing, so drop {quoted(entry)}.")
+        costs[place] = _number("--costs", number, _PRICE)
+    np.fill_diagonal(costs, 0.0)
+    return costs
 
 
 def _implied_kernels(settings: Settings) -> Sequence[str]:

@@ -6,7 +6,7 @@ from pqsvm import datasets
 from pqsvm.cli.guard import guarded
 from pqsvm.cli.options import Texts
 from pqsvm.cli.parsing import choices
-from pqsvm.report import records, tables
+from pqsvm.report import rankings, records
 from pqsvm.report.terminal import print_result, shows_progress
 from pqsvm.runtime.outputs import atomic_write, check_outputs
 from pqsvm.study.paper import reproduce
@@ -29,4 +29,4 @@ def run_reproduce(csv: Path | None, names: Texts, as_json: bool) -> None:
         with atomic_write(csv) as file:
             file.write(csv_text(_CSV_COLUMNS, rows).encode())
     record = {"table": [cell._asdict() for cell in cells]}
-    print_result(records.to_json(record) if as_json else [tables.paper_block(cells)])
+    print_result(records.to_json(record) if as_json else [rankings.paper_block(cells)])

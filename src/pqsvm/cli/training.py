@@ -7,24 +7,31 @@ from pathlib import Path
 
 import joblib
 
-from pqsvm import datasets
 from pqsvm.cli.file_options import Columns, Reading
 from pqsvm.cli.guard import guarded
-from pqsvm.cli.inputs import locate, open_table, roles_of
-from pqsvm.cli.options import BASELINES, SCALINGS, Estimating, Settings, Texts
-from pqsvm.cli.parsing import choice, choices, search_space
-from pqsvm.report import methods, page, records, tables
-from pqsvm.report.blocks import Block
-from pqsvm.report.terminal import notify, print_result, shows_progress
+from pqsvm.cli.inputs import locate, open_table, read_examples
+from pqsvm.cli.options import SCALINGS, Estimating, Extras, Outputs, Settings, Texts
+from pqsvm.cli.parsing import baseline_families, group_rule, search_space
+from pqsvm.cli.publishing import check_files, publish_findings
+from pqsvm.report import description, methods, rankings, records, tables
+from pqsvm.report.page import Page
+from pqsvm.report.pictures import finding_pictures
+from pqsvm.report.summary import summary
+from pqsvm.report.terminal import notify, shows_progress
 from pqsvm.runtime.extras import require
-from pqsvm.runtime.outputs import check_outputs
 from pqsvm.storage.model_file import save
-from pqsvm.study.comparison import Comparison, compare
+from pqsvm.study import importance
+from pqsvm.study.cautions import caution_notes, cautions, usual_ranges
+from pqsvm.study.comparison import compare
 from pqsvm.study.duration import kernel_fit_seconds
-from pqsvm.study.evaluation import evaluate, final_fit
-from pqsvm.study.examples import held_out_examples, training_examples
+from pqsvm.study.evaluation import evaluate, evaluate_by_possible_groups, final_fit, fingerprint
+from pqsvm.study.examples import Examples, held_out_examples
+from pqsvm.study.findings import Findings
+from pqsvm.study.permutation import permutation_test
 from pqsvm.study.protocol import Protocol, make_protocol
 from pqsvm.study.space import Space
+from pqsvm.tables.table_model import TableModel
+from pqsvm.tables.text import counted
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,88 @@ class Job:
     settings: Settings
     estimating: Estimating
     reading: Reading
-    as_json: bool
-    report: Path | None
+    outputs: Outputs
+
+
+@guarded()
+def run_fit(job: Job, extras: Extras, output: Path | None = None) -> None:
+    """Evaluate a tuned machine, and save its fit of all the rows if there is an `output`."""
+    protocol = _protocol(job, output)
+    space = search_space(job.settings, protocol.examples, job.estimating.seed, extras)
+    if extras.importance:
+        importance.check_size(protocol)
+    _announce_duration(protocol.examples, space)
+    verbose, model, tuning = shows_progress(), None, None
+    with _on_cluster(job.estimating.scheduler):
+        evaluation = evaluate(protocol, space, extras.importance, verbose)
+        if_grouped = evaluate_by_possible_groups(protocol, space, verbose)
+        if output or job.outputs.has_pictures or space.aim or list(space.kernel) == ["linear"]:
+            model, tuning = final_fit(evaluation, verbose)
+        n = extras.permutations
+        chance_test = permutation_test(evaluation, n, verbose) if n else None
+    findings = Findings(
+        protocol,
+        evaluation.verdicts,
+        space.score,
+        evaluation.importance,
+        chance_test,
+        if_grouped,
+        model,
+        tuning,
+        _tests_training_rows(protocol),
+    )
+    blocks, record = tables.finding_blocks(findings), {}
+    if model:
+        settings, heading = model.about["settings"], "Settings of the model of all the rows"
+        blocks.append(description.settings_block(model, settings, heading, evaluation.n_settings))
+        blocks += description.weight_blocks(model)
+        record = {"settings": settings} | description.decision_record(model)
+        if output:
+            _save(model, output)
+    page = Page(
+        _title(protocol),
+        summary(findings, "A support vector machine"),
+        blocks,
+        list(finding_pictures(findings)),
+        methods.evaluation_method(evaluation, findings),
+        protocol.examples.notes,
+    )
+    publish_findings(job.outputs, findings, page, record)
+
+
+@guarded()
+def run_compare(job: Job, full: bool, baselines: Texts) -> None:
+    """Compare the machines that the settings span with each other and with the baselines."""
+    protocol = _protocol(job, for_tests=True)
+    examples = protocol.examples
+    families = baseline_families(baselines, examples.is_regression)
+    settings = _comparison_settings(job.settings, full, examples.is_regression)
+    space = search_space(settings, examples, job.estimating.seed, Extras())
+    _announce_duration(examples, space)
+    model, tuning = None, None
+    with _on_cluster(job.estimating.scheduler):
+        comparison = compare(protocol, space, families, full, shows_progress())
+        if comparison.best.evaluation and job.outputs.has_pictures:
+            model, tuning = final_fit(comparison.best.evaluation)
+    findings = Findings(
+        protocol,
+        comparison.best.verdicts,
+        space.score,
+        if_grouped=comparison.if_grouped,
+        model=model,
+        tuning=tuning,
+        on_training_rows=_tests_training_rows(protocol),
+    )
+    best, n_methods = rankings.method_words(comparison.best), len(comparison.rankings[0])
+    page = Page(
+        _title(protocol),
+        summary(findings, f"The method that came first among {n_methods} ({best})"),
+        rankings.comparison_blocks(comparison, findings),
+        [p._replace(caption=f"{best}. {p.caption}") for p in finding_pictures(findings)],
+        methods.comparison_method(comparison, findings),
+        examples.notes,
+    )
+    publish_findings(job.outputs, findings, page, records.comparison_record(comparison))
 
 
 @contextmanager
@@ -50,92 +137,33 @@ def _on_cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-@guarded()
-def run_fit(job: Job, output: Path | None = None, probability: bool = False) -> None:
-    """Evaluate a tuned machine, and save its fit of all the rows if there is an `output`."""
-    protocol, space = _prepare(job, job.settings, output)
-    with _on_cluster(job.estimating.scheduler):
-        evaluation = evaluate(protocol, space, shows_progress())
-        if output or job.report:
-            fit = final_fit(evaluation, probability, shows_progress())
-    blocks = tables.verdict_blocks(protocol, evaluation.verdicts)
-    method = methods.evaluation_method(evaluation)
-    record = records.estimate_record(protocol, evaluation.verdicts) | {"method": method}
-    pictures = page.verdict_pictures(evaluation.verdicts) if job.report else []
-    if output or job.report:
-        record["settings"] = settings = fit.model.about["settings"]
-        blocks.append(tables.settings_block(settings, evaluation.n_settings))
-        pictures += page.fit_pictures(fit, space.score)
-        if output:
-            save(fit.model, output)
-            notify(f"Saved the model to {output}.")
-    _finish(job, protocol, record, blocks, pictures)
-
-
-@guarded()
-def run_compare(job: Job, full: bool, baselines: Texts) -> None:
-    """Compare the machines that the settings span with each other and with the baselines."""
-    families = choices("--baselines", baselines or ["all"], ("all", "none", *BASELINES))
-    families = [name for name in BASELINES if name in families or "all" in families]
-    protocol, space = _prepare(job, _comparison_settings(job.settings, full), for_tests=True)
-    with _on_cluster(job.estimating.scheduler):
-        comparison = compare(protocol, space, families, shows_progress())
-    record = records.comparison_record(comparison)
-    record["method"] = methods.comparison_method(comparison)
-    pictures = _comparison_pictures(comparison) if job.report else []
-    _finish(job, protocol, record, tables.comparison_blocks(comparison), pictures)
-
-
-def _comparison_settings(given: Settings, full: bool) -> Settings:
+def _comparison_settings(given: Settings, full: bool, is_regression: bool) -> Settings:
     codes = ["ovo", "ovr", "ordinal", "binary_complete"][: 4 if full else 2]
+    if given.q:
+        # One against one has no positive side for a second norm.
+        codes = ["ovr", "ordinal"][: 2 if full else 1]
     return replace(
         given,
         kernel=given.kernel or ["linear", "poly", "rbf"],
         degree=given.degree or ["2,3,4,5,6" if full else "2,3"],
         scale=given.scale or list(SCALINGS[: 3 if full else 2]),
-        # One against one has no positive side for a second norm.
-        code=given.code or (["ovr", "ordinal"][: 2 if full else 1] if given.q else codes),
+        code=given.code or (None if is_regression else codes),
     )
 
 
-def _comparison_pictures(comparison: Comparison) -> list[page.Picture]:
-    """Show the best method, and the best machine, which has scores and a tuning to draw."""
-    entries = [standing.entry for standing in comparison.rankings[0]]
-    machine = next((entry for entry in entries if entry.evaluation), None)
-    pictures = []
-    for entry in [entries[0]] + [machine] * (machine is not entries[0]):
-        if entry is not None:
-            whose = f" ({entry.name}, {entry.scale})"
-            pictures += page.verdict_pictures(entry.verdicts, whose)
-            if entry.evaluation:
-                fit = final_fit(entry.evaluation)
-                pictures += page.fit_pictures(fit, comparison.space.score, whose)
-    return pictures
-
-
-def _prepare(
-    job: Job, settings: Settings, output: Path | None = None, for_tests: bool = False
-) -> tuple[Protocol, Space]:
+def _protocol(job: Job, output: Path | None = None, for_tests: bool = False) -> Protocol:
     estimating = job.estimating
     test_file = estimating.test and locate(estimating.test)
-    check_outputs([output, job.report], [locate(job.file), test_file])
-    if job.report:
-        page.check_extra()
-    rule = estimating.group_rule and choice(
-        "--group-rule", estimating.group_rule, ("any", "majority")
-    )
-    shipped = locate(job.file) != job.file
-    target = job.columns.target or (datasets.TARGET if shipped else None)
-    table = open_table(job.file, [target] if target else [], job.reading)
-    examples = training_examples(table, roles_of(job.columns, job.reading, table, target))
-    test = None
+    check_files(job.outputs, [locate(job.file), test_file], output)
+    rule = group_rule(estimating.group_rule)
+    examples, test = read_examples(job.file, job.columns, job.reading), None
     if test_file:
         expected = [examples.roles.target, *examples.schema.names]
         test = held_out_examples(open_table(test_file, expected, job.reading), examples)
-        examples.notes.extend(test.notes)
-    space = search_space(settings, examples.labels, estimating.seed)
+        unusual = list(cautions(examples.schema, usual_ranges(examples), test.X))
+        examples.notes.extend(test.notes + caution_notes(unusual, test.lines))
     notify(*examples.notes)
-    protocol = make_protocol(
+    return make_protocol(
         examples,
         cv=estimating.cv,
         test=test,
@@ -143,25 +171,31 @@ def _prepare(
         seed=estimating.seed,
         for_tests=for_tests,
     )
+
+
+def _announce_duration(examples: Examples, space: Space) -> None:
     if seconds := kernel_fit_seconds(examples, space):
         duration = f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
         notify(
             f"An exact kernel fit of {len(examples):,} rows should take roughly {duration}, and "
             "tuning makes many. --landmarks 1000 approximates the kernel, for large files."
         )
-    return protocol, space
 
 
-def _finish(
-    job: Job,
-    protocol: Protocol,
-    record: records.Record,
-    blocks: list[Block],
-    pictures: list[page.Picture],
-) -> None:
-    print_result(records.to_json(record) if job.as_json else blocks)
-    if job.report:
-        examples = protocol.examples
-        title = f"Predicting {examples.roles.target} in {examples.source}"
-        page.write_page(job.report, title, blocks, pictures, record["method"], examples.notes)
-        notify(f"Wrote the report to {job.report}.")
+def _tests_training_rows(protocol: Protocol) -> bool:
+    examples, test = protocol.examples, protocol.judged
+    return test is not examples and fingerprint(test) == fingerprint(examples)
+
+
+def _title(protocol: Protocol) -> str:
+    return f"Predicting {protocol.examples.roles.target} in {protocol.examples.source}"
+
+
+def _save(model: TableModel, output: Path) -> None:
+    save(model, output)
+    notify(f"Saved the model to {output}.")
+    if n_rows := model.estimator.model_.stored_rows:
+        notify(
+            f"The file holds {counted(n_rows, 'training row')}, which a kernel model needs to "
+            "predict: share it only as you would share the data. --kernel linear holds none."
+        )

@@ -1,10 +1,14 @@
 """The paragraph that states how a result was obtained."""
 
+from collections.abc import Iterator
+
 import pqsvm
-from pqsvm.report.blocks import setting_text
+from pqsvm.report.wording import FIGURES, setting_text
+from pqsvm.study.class_verdicts import ClassVerdicts
 from pqsvm.study.comparison import Comparison
 from pqsvm.study.evaluation import Evaluation
-from pqsvm.study.folds import DEFAULT_FOLDS, LARGE
+from pqsvm.study.findings import Findings
+from pqsvm.study.folds import DEFAULT_FOLDS, ENOUGH_OF_A_CLASS, ENOUGH_TO_TUNE, LARGE
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.space import Space
 from pqsvm.study.tuning import MOST_TUNING_ROWS, plain_settings
@@ -16,7 +20,7 @@ _RULES = {
 }
 
 
-def evaluation_method(evaluation: Evaluation) -> str:
+def evaluation_method(evaluation: Evaluation, findings: Findings) -> str:
     """Describe the estimate of one tuned machine."""
     protocol, space = evaluation.protocol, evaluation.space
     settings = plain_settings(evaluation.last_tuning.best, protocol.examples.labels)
@@ -27,27 +31,37 @@ def evaluation_method(evaluation: Evaluation) -> str:
         kernels = " or ".join(space.kernel)
         scalings = " or ".join(space.scalings(protocol.examples))
         choice = (
-            f"One of {evaluation.n_settings} settings ({kernels} kernel; scaling: {scalings}) "
-            f"was chosen {_tuning(protocol, space)}"
+            f"One of {evaluation.n_settings} combinations of settings ({kernels} kernel; scaling: "
+            f"{scalings}) was chosen {_tuning(protocol, space)}"
         )
-    return _paragraph(protocol, "A support vector machine was", choice + ".")
+    training = _training(protocol, space, "A support vector machine was")
+    return " ".join([*training, choice + ".", *_decisions(space), *_assessment(findings)])
 
 
-def comparison_method(comparison: Comparison) -> str:
+def comparison_method(comparison: Comparison, findings: Findings) -> str:
     """Describe a comparison of methods."""
-    protocol = comparison.protocol
-    test = "an exact sign test"
+    protocol, space = comparison.protocol, comparison.space
+    test = "a sign test that weighs each difference by its size"
     if len(protocol.folds) > 1:
         test = f"the corrected resampled t-test and {test} (taking the larger p-value)"
     choice = (
-        f"Where a support vector machine had several settings, one was chosen "
-        f"{_tuning(protocol, comparison.space)}; other classifiers had fixed settings. "
-        f"All methods shared the same splits, and each one's accuracy was compared with the "
-        f"highest by {test}, with Holm's correction."
+        f"Where a method had several settings, one was chosen {_tuning(protocol, space)}. All "
+        f"methods shared the same splits, and each one's {FIGURES[space.score]} was compared with "
+        f"the best by {test}, with Tukey's adjustment for all pairs of methods."
     )
-    return _paragraph(
-        protocol, counted(len(comparison.rankings[0]), "classifier") + " were", choice
+    subject = counted(len(comparison.rankings[0]), "method") + " were"
+    return " ".join([*_training(protocol, space, subject), choice, *_assessment(findings)])
+
+
+def validation_method(findings: Findings, name: str) -> str:
+    """Describe the test of a saved model."""
+    test, about = findings.protocol.judged, findings.model.about if findings.model else {}
+    origin = f", which was trained on {about['file']}," if "file" in about else ""
+    applied = (
+        f"The support vector machine {name}{origin} was applied with pqsvm {pqsvm.__version__} "
+        f"to {counted(len(test), 'row')} of {test.source}. Nothing was fitted or recalibrated."
     )
+    return " ".join([applied, *_assessment(findings)])
 
 
 def _tuning(protocol: Protocol, space: Space) -> str:
@@ -57,24 +71,68 @@ def _tuning(protocol: Protocol, space: Space) -> str:
             f" (above {LARGE:,} training rows, on one held-out fifth of at most about "
             f"{MOST_TUNING_ROWS:,} of them)"
         )
-    return f"for {space.score.replace('_', ' ')} by {inner} within each training set"
+    elif len(protocol.examples) > ENOUGH_TO_TUNE:
+        of_each = f" and {ENOUGH_OF_A_CLASS} of each class" * (not protocol.examples.is_regression)
+        inner += f" (stopped once {ENOUGH_TO_TUNE:,} rows{of_each} had been scored)"
+    return f"for {FIGURES[space.score]} by {inner} within each training set"
 
 
-def _paragraph(protocol: Protocol, subject: str, choice: str) -> str:
+def _training(protocol: Protocol, space: Space, subject: str) -> Iterator[str]:
     examples = protocol.examples
-    sentences = [
+    kind = "a number" if examples.is_regression else f"{len(examples.labels)} classes"
+    yield (
         f"{subject} trained with pqsvm {pqsvm.__version__} to predict {examples.roles.target} "
-        f"({len(examples.labels)} classes) from {counted(len(examples), 'row')} of "
-        f"{examples.source}, and assessed by {protocol.folds.description} (seed {protocol.seed}).",
+        f"({kind}) from {counted(len(examples), 'row')} of {examples.source}, and assessed by "
+        f"{protocol.folds.description} (seed {protocol.seed})."
+    )
+    yield (
         "Scaling, medians for missing numbers and indicators for categories were learnt from "
-        "training rows only.",
-        choice,
-    ]
-    intervals = "Intervals are 95% Wilson intervals of the pooled test predictions"
+        "training rows only."
+    )
     if examples.groups is not None:
-        sentences.append(f"Rows with the same {examples.roles.group} were never divided.")
-        intervals += ", widened for the likeness of rows within a group"
+        yield f"Rows that were grouped by {examples.roles.group} were never divided."
+    if list(space.others.get("class_weight", ())) == ["balanced"]:
+        yield "Rows were weighted so that every class counted the same."
+    if space.costs is not None:
+        yield "Rows were weighted by the given costs of errors."
+
+
+def _decisions(space: Space) -> Iterator[str]:
+    if space.aim:
+        yield (
+            f"The threshold was set for a {space.aim.rate} of {100 * space.aim.level:g}% on "
+            "cross-validated scores within each training set."
+        )
+    if space.probability:
+        yield "Probabilities were calibrated on cross-validated scores within each training set."
+
+
+def _assessment(findings: Findings) -> Iterator[str]:
+    protocol, rows = findings.protocol, findings.verdicts[0]
+    by_group = " by group" * (rows.groups is not None)
     if protocol.group_rule:
-        truth = examples.roles.group_truth or "the same rule on its rows' labels"
-        sentences.append(f"{_RULES[protocol.group_rule]}; its true class came from {truth}.")
-    return " ".join([*sentences, intervals + "."])
+        truth = protocol.judged.roles.group_truth or "the same rule on its rows' labels"
+        yield f"{_RULES[protocol.group_rule]}; its true class came from {truth}."
+    if isinstance(rows, ClassVerdicts):
+        yield from _class_intervals(rows, len(protocol.folds))
+    else:
+        yield f"The 95% intervals come from a jackknife{by_group} on a logarithmic scale."
+    if test := findings.chance_test:
+        yield (
+            f"The p-value compares the {FIGURES[test.score]} with that of the whole procedure on "
+            f"{counted(test.n, 'permutation')} of the labels{by_group}."
+        )
+    if findings.importance:
+        yield "A column's importance is the loss on test rows when its values are permuted."
+
+
+def _class_intervals(rows: ClassVerdicts, n_folds: int) -> Iterator[str]:
+    if n_folds > 1 and rows.ranking[1] is not None:
+        yield "The AUC is the mean of the folds' own, weighted by their rows."
+    elif n_folds > 1:
+        yield "Some folds held one class only, so the AUC pools all folds' scores on one scale."
+    shares = "Wilson's" + ", widened for the likeness within groups" * (rows.groups is not None)
+    yield (
+        f"The 95% intervals of shares are {shares}; that of the AUC comes from the empirical "
+        "likelihood of DeLong's placement values."
+    )

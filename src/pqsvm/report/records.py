@@ -1,18 +1,18 @@
-"""Results as plain data, for --json."""
+"""Results as plain data, for --json and --predictions."""
 
 import json
+from collections.abc import Iterator
 from math import isinf, isnan
 from typing import Any
 
 import numpy as np
 
 from pqsvm.metrics import Estimate
-from pqsvm.study.comparison import Comparison, Standing
-from pqsvm.study.prediction import columns_of, machine_of
-from pqsvm.study.protocol import Protocol
+from pqsvm.report.summary import warnings_of
+from pqsvm.study.class_verdicts import ClassVerdicts
+from pqsvm.study.comparison import Comparison, Entry, Standing
+from pqsvm.study.findings import Findings
 from pqsvm.study.verdicts import Verdicts
-from pqsvm.tables.table import cell_text
-from pqsvm.tables.table_model import TableModel
 
 Record = dict[str, Any]
 
@@ -22,102 +22,99 @@ def to_json(record: Record) -> str:
     return json.dumps(_strict(record), allow_nan=False)
 
 
-def estimate_record(protocol: Protocol, levels: list[Verdicts]) -> Record:
+def findings_record(findings: Findings) -> Record:
     """Return the figures for rows at the top level, and any for groups under "groups"."""
-    record = _verdict_record(levels[0]) | {"estimate": protocol.folds.description}
+    protocol = findings.protocol
+    record = _verdict_record(findings.verdicts[0]) | {"estimate": protocol.folds.description}
     if protocol.group_rule:
-        record["groups"] = _verdict_record(levels[1]) | {"rule": protocol.group_rule}
-    return record | {"notes": protocol.examples.notes}
+        record["groups"] = _verdict_record(findings.verdicts[1]) | {"rule": protocol.group_rule}
+    if findings.if_grouped is not None and (doubt := protocol.examples.possible_groups):
+        record["if_grouped"] = _verdict_record(findings.if_grouped) | {"by": doubt.name}
+    if test := findings.chance_test:
+        record |= {"permutations": test.n, "p_value": test.pvalue}
+    if findings.importance:
+        record["importance"] = [
+            {"column": column, **_estimate("importance", loss)}
+            for column, loss in findings.importance
+        ]
+    return record | {
+        "score": findings.score,
+        "warnings": warnings_of(findings),
+        "notes": protocol.examples.notes,
+    }
 
 
 def comparison_record(comparison: Comparison) -> Record:
-    """Return the best method's figures at the top level, and every method under "methods"."""
-    rows, *groups = comparison.rankings
-    methods = {
-        id(s.entry): {"method": s.entry.name, "scale": s.entry.scale, **_standing_record(s)}
-        for s in rows
-    }
+    """Return the best method's name, and every method's figures under "methods"."""
+    (rows, *groups), score = comparison.rankings, comparison.space.score
+    methods = {id(s.entry): _named(s.entry) | _standing_record(s, score) for s in rows}
     for standing in groups[0] if groups else ():
-        methods[id(standing.entry)]["groups"] = _standing_record(standing)
-    failed = [{"method": e.name, "scale": e.scale, "error": e.failure} for e in comparison.failures]
-    return estimate_record(comparison.protocol, rows[0].entry.verdicts) | {
-        "best": {"method": rows[0].entry.name, "scale": rows[0].entry.scale},
-        "methods": [*methods.values(), *failed],
-    }
+        methods[id(standing.entry)]["groups"] = _standing_record(standing, score)
+    failed = [_named(entry) | {"error": entry.failure} for entry in comparison.failures]
+    return {"best": _named(comparison.best), "methods": [*methods.values(), *failed]}
 
 
-def describe_model(model: Any) -> Record:
-    """Return the facts about any saved model."""
-    machine = machine_of(model)
-    facts: Record = {"classes": [cell_text(label) for label in model.classes_.tolist()]}
-    if isinstance(model, TableModel):
-        facts = {"target": model.target, **facts, "scale": model.preprocessor.scale}
-    elif model is not machine:
-        facts["steps"] = [type(step).__name__ for _, step in model.steps]
-    if columns := columns_of(model):
-        facts["columns"] = columns
-    settings = {"kernel": "linear"} | machine.get_params()
-    unused = {"degree": ["poly"], "coef0": ["poly", "sigmoid"]}
-    for name in ("kernel", "C", "gamma", "degree", "coef0", "loss", "multiclass", "n_landmarks"):
-        applies = settings["kernel"] in unused.get(name, [settings["kernel"]])
-        if (
-            applies
-            and settings.get(name) is not None
-            and (name, settings["kernel"]) != ("gamma", "linear")
-        ):
-            facts[name] = settings[name] if np.isscalar(settings[name]) else "custom"
-    sides = dict.fromkeys(f"p={p:g} q={q:g}" for q, p in machine.exponents_)
-    facts |= {
-        "norms": list(sides),
-        "features": machine.n_features_in_,
-        "machines": len(machine.exponents_),
-        "probabilities": hasattr(machine, "predict_proba"),
-    }
-    if hasattr(machine, "support_"):
-        facts["support_vectors"] = len(machine.support_)
-    if isinstance(model, TableModel):
-        about = dict(model.about)
-        facts |= about.pop("settings", {}) | about
-    return facts
+def prediction_columns(findings: Findings) -> Iterator[tuple[str, list[Any]]]:
+    """Yield the columns of --predictions, which has a row for each repeat and each tested row."""
+    verdicts, protocol = findings.verdicts[0], findings.protocol
+    test, n_repeats = protocol.judged.take(protocol.tested), len(verdicts.predicted)
+    yield "line", test.lines.tolist() * n_repeats
+    if test.groups is not None:
+        names = dict(enumerate(test.group_names))
+        yield "group", [names.get(code, "") for code in test.groups.tolist()] * n_repeats
+    if n_repeats > 1:
+        yield "repeat", np.repeat(np.arange(n_repeats) + 1, len(test)).tolist()
+    yield "fold", (verdicts.fold.ravel() + 1).tolist()
+    for name, values in (("true", np.tile(test.y, n_repeats)), ("prediction", verdicts.predicted)):
+        cells = values.ravel().tolist()
+        yield name, cells if test.is_regression else [test.labels[code] for code in cells]
+    if not isinstance(verdicts, ClassVerdicts):
+        return
+    for name, by_class in (("score", verdicts.scores), ("probability", verdicts.probabilities)):
+        if by_class is not None and len(test.labels) == 2:
+            yield name, by_class[..., 1].ravel().tolist()
+        elif by_class is not None:
+            for code, label in enumerate(test.labels):
+                yield f"{name}_{label}", by_class[..., code].ravel().tolist()
 
 
-def _standing_record(standing: Standing) -> Record:
-    tested = {"p_value": standing.pvalue, "significant": standing.significant}
-    return _headline(standing.verdicts) | tested
+def _named(entry: Entry) -> Record:
+    return {"method": entry.contender.name, "scale": entry.contender.scale}
 
 
-def _headline(verdicts: Verdicts) -> Record:
-    record = _estimate("accuracy", verdicts.accuracy) | {
-        "balanced_accuracy": verdicts.balanced_accuracy,
-        "sensitivity": verdicts.sensitivity,
-        "specificity": verdicts.specificity,
-    }
-    if verdicts.positive is not None:
-        record |= _class_record(verdicts, verdicts.positive)
-    return record
+def _standing_record(standing: Standing, score: str) -> Record:
+    record = _figures(standing.verdicts) | {score: standing.verdicts.value(score)}
+    return record | {"p_value": standing.pvalue, "significant": standing.significant}
+
+
+def _figures(verdicts: Verdicts) -> Record:
+    return _estimates({name: verdicts.figure(name) for name in verdicts.names})
 
 
 def _verdict_record(verdicts: Verdicts) -> Record:
-    return _headline(verdicts) | {
-        "majority_rate": verdicts.majority_rate,
-        "n": len(verdicts.truth),
-        "classes": verdicts.labels,
-        "positive": None if verdicts.positive is None else verdicts.labels[verdicts.positive],
+    record = _figures(verdicts) | {"n": len(verdicts.truth)}
+    if not isinstance(verdicts, ClassVerdicts):
+        return record
+    labels = verdicts.labels
+    return record | {
+        "majority_rate": np.bincount(verdicts.truth).max() / len(verdicts.truth),
+        "classes": labels,
+        "positive": None if verdicts.positive is None else labels[verdicts.positive],
         "confusion_matrix": verdicts.confusion.tolist(),
-        "per_class": {name: _class_record(verdicts, i) for i, name in enumerate(verdicts.labels)},
+        "per_class": dict(zip(labels, map(_estimates, verdicts.per_class), strict=True)),
     }
 
 
-def _class_record(verdicts: Verdicts, code: int) -> Record:
-    rates = verdicts.per_class[code]
-    return _estimate("sensitivity", rates.sensitivity) | _estimate("specificity", rates.specificity)
+def _estimates(estimates: dict[str, Estimate]) -> Record:
+    parts = (_estimate(name, estimate) for name, estimate in estimates.items())
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def _estimate(name: str, estimate: Estimate) -> Record:
     return {name: estimate.value, f"{name}_interval": [estimate.low, estimate.high]}
 
 
-def _strict(value: Any) -> Any:
+def _strict(value: object) -> object:
     if isinstance(value, dict):
         return {key: _strict(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):

@@ -1,140 +1,149 @@
-"""The tables of each kind of result."""
+"""The tables of an estimate: its figures, its confusions and the columns that matter."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from pqsvm.report.blocks import Block, percent, setting_text, with_interval
-from pqsvm.study.comparison import SIGNIFICANCE, Comparison, Standing
-from pqsvm.study.paper import Cell
+import numpy as np
+
+from pqsvm.report.blocks import Block
+from pqsvm.report.summary import warnings_of
+from pqsvm.report.wording import FIGURES, count_text, figure_text, title, with_interval
+from pqsvm.study.class_verdicts import CLASS_RATES, ClassVerdicts
+from pqsvm.study.findings import Findings
+from pqsvm.study.importance import Importance
+from pqsvm.study.permutation import ChanceTest
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.verdicts import Verdicts
-from pqsvm.tables.text import counted, listed
+from pqsvm.tables.text import counted, quoted
 
+MOST_COLUMNS = 30
 _WIDEST_CONFUSION = 12
+_MEANINGS = {
+    "accuracy": "{unit}s that got the right class",
+    "balanced_accuracy": "the same, with every class counting equally",
+    "sensitivity": "{positive} {unit}s that were found",
+    "specificity": "other {unit}s that were cleared",
+    "ppv": "answers of {positive} that were right",
+    "npv": "other answers that were right",
+    "auc": "area under the ROC curve: 1 is perfect, 0.5 is chance",
+    "cost": "of the errors, for each {unit}",
+    "brier": "squared error of the probabilities: 0 is perfect",
+    "calibration_slope": "1 is ideal; below 1, the probabilities are too sure",
+    "r2": "share of the variance that is explained: 1 is perfect",
+    "rmse": "in the target's units; large errors count more",
+    "mae": "the average miss, in the target's units",
+}
+_GROUP_RULES = {
+    "any": "A group counts as positive if any of its rows does. ",
+    "majority": "A group gets the class of most of its rows. ",
+}
 
 
-def verdict_blocks(protocol: Protocol, levels: list[Verdicts]) -> list[Block]:
-    """Return the rates and the confusion matrix of rows, then of any groups."""
-    blocks = []
-    for verdicts in levels:
-        blocks.append(_overall(protocol, verdicts))
-        if len(verdicts.labels) > 2:
-            blocks.append(_by_class(verdicts))
-        blocks.append(_confusion(verdicts))
+def finding_blocks(findings: Findings) -> list[Block]:
+    """Return the figures and the confusions of rows, then of any groups; then the columns."""
+    blocks, protocol = [], findings.protocol
+    for verdicts in findings.verdicts:
+        blocks.append(_overall(findings, verdicts))
+        if verdicts.unit == "row":
+            blocks += second_estimate_blocks(findings)
+        if isinstance(verdicts, ClassVerdicts):
+            if len(verdicts.labels) > 2:
+                blocks.append(_by_class(verdicts))
+            blocks.append(_confusion(verdicts))
+    if findings.importance:
+        blocks.append(_importance(findings.importance, protocol.judged.is_regression))
     return blocks
 
 
-def settings_block(settings: dict[str, Any], n_tried: int) -> Block:
-    """Return the settings of the final model."""
-    title = "Settings" + f", the best of {n_tried}" * (n_tried > 1)
-    rows = [[name, setting_text(value)] for name, value in settings.items()]
-    return Block(title, [], rows, n_names=2)
+def second_estimate_blocks(findings: Findings, whose: str = "") -> list[Block]:
+    """Return the estimate that keeps doubtful subjects whole, if there is one."""
+    verdicts, doubt = findings.if_grouped, findings.protocol.examples.possible_groups
+    if verdicts is None or doubt is None:
+        return []
+    rows = [[title(name), with_interval(name, verdicts.figure(name))] for name in verdicts.names]
+    footnote = "If those rows do come from the same subjects, this is the estimate to report."
+    heading = f"Second estimate{whose}, with rows kept together by {doubt.name}"
+    return [Block(heading, [], rows, footnote, 2)]
 
 
-def comparison_blocks(comparison: Comparison) -> list[Block]:
-    """Return a ranking for rows, one for any groups, and the methods that failed."""
-    blocks = [_ranking(comparison.protocol, ranking) for ranking in comparison.rankings]
-    if comparison.failures:
-        rows = [[entry.name, entry.scale, entry.failure] for entry in comparison.failures]
-        blocks.append(Block("Could not be fitted", ["Method", "Scaling", "Reason"], rows, "", 3))
-    return blocks
-
-
-def paper_block(cells: list[Cell]) -> Block:
-    """Return the paper's Table 1, with our figure beside each of its own."""
-    rows: dict[tuple[float, float], list[str]] = {}
-    for cell in cells:
-        row = rows.setdefault((cell.p, cell.q), [f"{cell.p:g}", f"{cell.q:g}"])
-        row += [f"{cell.reproduced:.2f}", f"{cell.paper:.2f}"]
-    names = dict.fromkeys(cell.dataset for cell in cells)
-    header = ["p", "q", *(text for name in names for text in (f"{name} ours", "paper"))]
-    gains = [cell.pvalue for cell in cells if cell.reproduced > _standard(cells, cell.dataset)]
-    footnote = (
-        "Linear kernel, one class against the rest, 20 × 3 folds, averaged over 13 values of C."
-    )
-    if gains:
-        footnote += f" The least p-value of any gain over p = q = 2 is {min(gains):.2f}."
-    return Block("Accuracy in per cent", header, list(rows.values()), footnote, 2)
-
-
-def model_block(facts: dict[str, Any]) -> Block:
-    """Return what `describe_model` found."""
-    rows = []
-    for name, value in facts.items():
-        if name == "accuracy":
-            text = percent(value)
-        elif name == "accuracy_interval":
-            text = " to ".join(map(percent, value))
-        else:
-            text = listed(value, 30) if isinstance(value, list) else setting_text(value)
-        rows.append([name.replace("_", " "), text])
-    return Block("Model", [], rows, n_names=2)
-
-
-def _standard(cells: list[Cell], dataset: str) -> float:
-    return next(c.reproduced for c in cells if c.dataset == dataset and c.p == c.q)
-
-
-def _scope(protocol: Protocol, verdicts: Verdicts) -> str:
+def scope(protocol: Protocol, verdicts: Verdicts) -> str:
+    """Say what was tested, and how."""
     rule = f" (rule: {protocol.group_rule})" * (verdicts.unit == "group")
     return f"{counted(len(verdicts.truth), verdicts.unit)}{rule}, {protocol.folds.description}"
 
 
-def _overall(protocol: Protocol, verdicts: Verdicts) -> Block:
-    rows = [["Accuracy", with_interval(verdicts.accuracy)]]
-    if verdicts.positive is not None:
-        rates, label = verdicts.per_class[verdicts.positive], verdicts.labels[verdicts.positive]
-        rows.append([f"Sensitivity (positive: {label})", with_interval(rates.sensitivity)])
-        rows.append(["Specificity", with_interval(rates.specificity)])
-    rows.append(["Balanced accuracy", percent(verdicts.balanced_accuracy)])
-    rows.append(["Majority-class rate", percent(verdicts.majority_rate)])
-    title = f"Estimate on {_scope(protocol, verdicts)}"
-    return Block(title, [], rows, "In brackets: 95% intervals.", 2)
+def _overall(findings: Findings, verdicts: Verdicts) -> Block:
+    protocol, of_rows = findings.protocol, verdicts.unit == "row"
+    rows = [_figure_row(verdicts, name) for name in verdicts.names]
+    if isinstance(verdicts, ClassVerdicts):
+        shares = np.bincount(verdicts.truth) / len(verdicts.truth)
+        commonest = f"the accuracy of always answering {quoted(verdicts.labels[shares.argmax()])}"
+        rows.append(["Commonest class", figure_text("accuracy", shares.max()), commonest])
+    if of_rows and findings.chance_test:
+        rows.append(_chance_row(findings.chance_test))
+    rule = "" if of_rows else _GROUP_RULES[protocol.group_rule or ""]
+    footnote = rule + "In brackets: 95% confidence intervals."
+    warnings = warnings_of(findings) if of_rows else []
+    return Block(f"Estimate on {scope(protocol, verdicts)}", [], rows, footnote, 3, warnings)
 
 
-def _by_class(verdicts: Verdicts) -> Block:
+def _figure_row(verdicts: Verdicts, name: str) -> list[str]:
+    label, meaning, positive = title(name), _MEANINGS[name], ""
+    if isinstance(verdicts, ClassVerdicts) and verdicts.positive is not None:
+        positive = verdicts.labels[verdicts.positive]
+        label += f" (positive: {positive})" * (name == "sensitivity")
+    elif name in CLASS_RATES:
+        meaning = "the mean over the classes"
+    meaning = meaning.format(unit=verdicts.unit, positive=quoted(positive))
+    return [label, with_interval(name, verdicts.figure(name)), meaning]
+
+
+def _chance_row(test: ChanceTest) -> list[str]:
+    meaning = (
+        f"{test.n_as_good:,} of {counted(test.n, 'run')} on shuffled labels had as good a "
+        f"{FIGURES[test.score]}"
+    )
+    return ["p-value against chance", f"{test.pvalue:.2g}", meaning]
+
+
+def _by_class(verdicts: ClassVerdicts) -> Block:
+    shown = ("sensitivity", "specificity", "ppv")
     rows = [
-        [label, f"{rates.sensitivity.n:,}", *map(with_interval, rates[:2])]
+        [label, f"{rates['sensitivity'].n:,}", *(with_interval(n, rates[n]) for n in shown)]
         for label, rates in zip(verdicts.labels, verdicts.per_class, strict=True)
     ]
-    header = ["Class", f"{verdicts.unit.title()}s", "Sensitivity", "Specificity"]
+    header = ["Class", f"{verdicts.unit.title()}s", *map(title, shown)]
     return Block("Each class against the rest", header, rows)
 
 
-def _confusion(verdicts: Verdicts) -> Block:
+def _confusion(verdicts: ClassVerdicts) -> Block:
     counts, labels, repeats = verdicts.confusion, verdicts.labels, len(verdicts.predicted)
-    footnote = f"Summed over {repeats} repeats." * (repeats > 1)
+    footnote = f"The mean of {repeats} repeats." * (repeats > 1)
     if len(labels) <= _WIDEST_CONFUSION:
-        rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(labels, counts, strict=True)]
-        return Block("Confusion matrix", ["True \\ predicted", *labels], rows, footnote)
+        rows = [[name, *map(count_text, row)] for name, row in zip(labels, counts, strict=True)]
+        heading = "Confusion matrix: true classes down, predicted classes across"
+        return Block(heading, ["True class", *labels], rows, footnote)
     mistakes = [(counts[i, j], i, j) for i, j in zip(*counts.nonzero(), strict=True) if i != j]
-    rows = [[labels[i], labels[j], f"{n:,}"] for n, i, j in sorted(mistakes, reverse=True)[:15]]
+    worst = sorted(mistakes, reverse=True)[:15]
+    rows = [[labels[i], labels[j], count_text(n)] for n, i, j in worst]
     footnote += " The whole matrix is in the output of --json."
     return Block("Commonest confusions", ["True", "Predicted", "Count"], rows, footnote.strip(), 2)
 
 
-def _ranking(protocol: Protocol, ranking: list[Standing]) -> Block:
+def _importance(importance: Sequence[Importance], is_regression: bool) -> Block:
+    name = "r2" if is_regression else "balanced_accuracy"
     rows = [
         [
-            standing.entry.name,
-            standing.entry.scale,
-            with_interval(standing.verdicts.accuracy),
-            percent(standing.verdicts.sensitivity),
-            percent(standing.verdicts.specificity),
-            "best"
-            if standing.pvalue is None
-            else f"{'* ' * standing.significant}{standing.pvalue:.3f}",
+            column,
+            figure_text(name, loss.value),
+            " to ".join(figure_text(name, x) for x in loss[1:3]),
         ]
-        for standing in ranking
+        for column, loss in importance[:MOST_COLUMNS]
     ]
-    best = ranking[0].verdicts
-    rates = "means over the classes"
-    if best.positive is not None:
-        rates = f"for the class {best.labels[best.positive]}"
     footnote = (
-        f"* Significantly less accurate than the best (p < {SIGNIFICANCE}, Holm-adjusted). "
-        f"Sensitivity and specificity are {rates}. Majority-class rate: "
-        f"{percent(best.majority_rate)}. The top figure was picked as the highest of "
-        f"{len(ranking)}, so it flatters its method."
+        "What is lost on the test rows when one column's values are shuffled. Columns that say the "
+        "same thing cover for each other, so each of them may seem to matter little."
     )
-    header = ["Method", "Scaling", "Accuracy (95%)", "Sens.", "Spec.", "p"]
-    return Block(f"Comparison on {_scope(protocol, best)}", header, rows, footnote, 2)
+    if len(importance) > MOST_COLUMNS:
+        footnote += f" --json lists all {len(importance):,}."
+    header = ["Column", f"{title(name)} lost", "95% interval"]
+    return Block("Which columns matter", header, rows, footnote)

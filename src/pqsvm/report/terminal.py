@@ -1,6 +1,7 @@
 """Printing results to standard output, and notices to standard error."""
 
 import sys
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -22,7 +23,7 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
-def print_result(result: str | list[Block]) -> None:
+def print_result(result: str | Sequence[Block]) -> None:
     """Print JSON as it is, or tables. Cells go in as `Text`, in which Rich reads no markup."""
     if isinstance(result, str):
         print(result)
@@ -39,6 +40,8 @@ def print_result(result: str | list[Block]) -> None:
         console.print()
         console.print(_plain(block.title), style="bold")
         console.print(table)
+        for warning in block.warnings:
+            console.print(_plain(warning), style="bold red", soft_wrap=not sys.stdout.isatty())
         if block.footnote:
             console.print(_plain(block.footnote), style="dim")
 

@@ -1,1 +1,1 @@
-"""Tuning, evaluating and comparing classifiers on a table."""
+"""Tuning, evaluating and comparing models on a table."""

@@ -1,140 +1,186 @@
-"""The classical classifiers that `pqsvm compare` sets beside the machines."""
+"""The other methods that `pqsvm compare` sets beside support vector machines.
+
+They get the machines' class weights. A method that has class probabilities multiplies them by the
+weights, so that balanced weights give equal priors.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse, special
-from scipy.spatial.distance import cdist
-from sklearn.covariance import EmpiricalCovariance
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.base import BaseEstimator, clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import gen_batches
 
-from pqsvm.runtime.extras import require
+from pqsvm.study import classical
 from pqsvm.study.examples import Examples
-from pqsvm.study.protocol import Method
+from pqsvm.study.folds import tuning_splits
+from pqsvm.study.protocol import Answers, Method, judge
+from pqsvm.study.space import Space
 from pqsvm.tables import limits
 from pqsvm.tables.preprocessing import Preprocessor
 
-# Training features, their classes and test features in; predicted classes out.
-Classifier = Callable[[Any, np.ndarray, Any], np.ndarray]
+# Training rows, their features and new features in. Out come a regression's predictions, or a log
+# probability, up to a constant, for each class that the training rows have.
+Learner = Callable[[Examples, np.ndarray, np.ndarray], np.ndarray]
+OfSizes = Callable[[Sequence[int], np.ndarray, np.ndarray], classical.BySize]
 
-_SOM_STEPS = 2_000
+NEIGHBOURS, MAP_SIDES = tuple(range(1, 22, 2)), (10, 20, 30)
+_RIDGE_PENALTIES = np.logspace(-3, 4, 15)
+_TAKE_SPARSE_ROWS = ("logistic", "forest", "knn", "tree")
+_NO_VOTES = 1e-9  # stands for a share of 0, whose logarithm no weight could move
 
 
-def baseline_methods(families: Sequence[str], scale: str, seed: int) -> dict[str, Method]:
+def baseline_methods(
+    families: Sequence[str], examples: Examples, space: Space, every_size: bool = False
+) -> dict[str, Method]:
     """Return the named methods of each family, each with its own preprocessing in every fold."""
-    catalogue: dict[str, dict[str, Classifier]] = {
-        "knn": {f"{k}-NN": partial(_fitted, KNeighborsClassifier(k)) for k in range(1, 22, 2)},
-        "lda": {"Linear discriminant": partial(_fitted, LinearDiscriminantAnalysis())},
-        "qda": {"Quadratic discriminant": _quadratic_discriminant},
-        "mahalanobis": {"Mahalanobis discriminant": mahalanobis_discriminant},
-        "bayes": {"Normal naive Bayes": partial(_fitted, GaussianNB())},
-        "kernel-bayes": {"Kernel naive Bayes": kernel_naive_bayes},
-        "tree": {"Tree": partial(_fitted, DecisionTreeClassifier(random_state=seed))},
-        "som": {f"SOM {n}×{n}": partial(self_organising_map, n, seed) for n in (10, 20, 30)},
+    catalogue = _regressors(space) if examples.is_regression else _classifiers(space)
+    sized: dict[str, tuple[str, str, OfSizes, Sequence[int]]] = {
+        "knn": ("Nearest neighbours", "{0}-NN", classical.nearest_neighbours, NEIGHBOURS),
+        "som": (
+            "Self-organising map",
+            "SOM {0}×{0}",
+            partial(classical.self_organising_maps, space.seed),
+            MAP_SIDES,
+        ),
     }
+    for family, (name, pattern, method, sizes) in sized.items():
+        variants = {pattern.format(n): [n] for n in sizes} if every_size else {name: sizes}
+        catalogue[family] = {
+            name: partial(_of_best_size, method, own, space) for name, own in variants.items()
+        }
+    scale = space.scalings(examples)[0]
     return {
-        name: partial(_on_features, classifier, scale, family in ("knn", "tree"))
+        name: partial(_on_features, learner, scale, family in _TAKE_SPARSE_ROWS)
         for family in families
-        for name, classifier in catalogue[family].items()
+        for name, learner in catalogue[family].items()
     }
 
 
-def mahalanobis_discriminant(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Predict the class with the nearest mean, measured by that class's own covariance."""
-    X, new = _independent_directions(X, y, new)
-    classes = np.unique(y)
-    distances = [EmpiricalCovariance().fit(X[y == code]).mahalanobis(new) for code in classes]
-    return classes[np.argmin(distances, axis=0)]
+def class_weights(space: Space, train: Examples) -> np.ndarray:
+    """Return the weight of each class of `train`: the first that was asked for, times any costs."""
+    present, counts = np.unique(train.y, return_counts=True)
+    given = space.others.get("class_weight", [None])[0]
+    if given == "balanced":
+        weights = counts.mean() / counts
+    else:
+        weights = np.array([(given or {}).get(code, 1.0) for code in present])
+    if space.costs is not None:
+        weights = weights * space.costs[np.ix_(present, present)].sum(axis=1) / (len(present) - 1)
+    return weights
 
 
-def kernel_naive_bayes(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Naive Bayes with a Gaussian kernel density for each feature, at Silverman's bandwidth."""
-    classes, counts = np.unique(y, return_counts=True)
-    scores = np.tile(np.log(counts), (len(new), 1))
-    for column, new_column in zip(X.T, new.T, strict=True):
-        if np.ptp(column) == 0:
-            continue
-        points, place = np.unique(new_column, return_inverse=True)
-        for index, code in enumerate(classes):
-            values = column[y == code]
-            # A feature that is constant within a class borrows its spread over all classes.
-            spread = values.std(ddof=1) if np.ptp(values) else column.std(ddof=1)
-            bandwidth = spread * (0.75 * len(values)) ** -0.2
-            scores[:, index] += _log_density(values, bandwidth, points)[place]
-    return classes[scores.argmax(axis=1)]
+def _classifiers(space: Space) -> dict[str, dict[str, Learner]]:
+    def with_priors(log_chances: Callable[..., np.ndarray]) -> Learner:
+        return lambda train, X, new: _reweighted(space, train, log_chances(X, train.y, new))
+
+    def of_logs(estimator: BaseEstimator) -> Learner:
+        return with_priors(lambda X, y, new: clone(estimator).fit(X, y).predict_log_proba(new))
+
+    def of_weighted_rows(estimator: BaseEstimator) -> Learner:
+        def learner(train: Examples, X: np.ndarray, new: np.ndarray) -> np.ndarray:
+            weights = class_weights(space, train)[np.unique(train.y, return_inverse=True)[1]]
+            fitted = clone(estimator).fit(X, train.y, sample_weight=weights)
+            return np.log(fitted.predict_proba(new) + _NO_VOTES)
+
+        return learner
+
+    def forest(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+        grown = _grown(RandomForestClassifier(random_state=space.seed), X, y)
+        return np.log(grown.predict_proba(new) + _NO_VOTES)
+
+    def nearest_mean(train: Examples, X: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return classical.mahalanobis_discriminant(X, train.y, new)
+
+    return {
+        "logistic": {"Logistic regression": of_weighted_rows(LogisticRegression(max_iter=10_000))},
+        "forest": {"Random forest": with_priors(forest)},
+        "lda": {"Linear discriminant": of_logs(LinearDiscriminantAnalysis())},
+        "qda": {"Quadratic discriminant": with_priors(classical.quadratic_discriminant)},
+        "mahalanobis": {"Mahalanobis discriminant": nearest_mean},
+        "bayes": {"Normal naive Bayes": of_logs(GaussianNB())},
+        "kernel-bayes": {"Kernel naive Bayes": with_priors(classical.kernel_naive_bayes)},
+        "tree": {"Tree": of_weighted_rows(DecisionTreeClassifier(random_state=space.seed))},
+    }
 
 
-def self_organising_map(
-    side: int, seed: int, X: np.ndarray, y: np.ndarray, new: np.ndarray
+def _regressors(space: Space) -> dict[str, dict[str, Learner]]:
+    def ridge(train: Examples, X: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return RidgeCV(_RIDGE_PENALTIES).fit(X, train.y).predict(new)
+
+    def forest(train: Examples, X: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return _grown(RandomForestRegressor(random_state=space.seed), X, train.y).predict(new)
+
+    return {"ridge": {"Ridge regression": ridge}, "forest": {"Random forest": forest}}
+
+
+def _grown(forest: BaseEstimator, X: np.ndarray, y: np.ndarray) -> BaseEstimator:
+    """Grow on every core, but add up on one: the order of a sum could break a tie."""
+    return forest.set_params(n_jobs=-1).fit(X, y).set_params(n_jobs=1)
+
+
+def _of_best_size(
+    method: OfSizes,
+    sizes: Sequence[int],
+    space: Space,
+    train: Examples,
+    X: np.ndarray,
+    new: np.ndarray,
 ) -> np.ndarray:
-    """Label each node by the majority of its rows, and predict by the nearest labelled node."""
-    minisom = require("minisom", "som")
-    som = minisom.MiniSom(
-        side,
-        side,
-        X.shape[1],
-        sigma=side / 4,
-        sigma_decay_function="linear_decay_to_one",
-        random_seed=seed,
-    )
-    som.random_weights_init(X)
-    som.train(np.random.default_rng(seed).permutation(X), _SOM_STEPS, random_order=True)
-    nodes = som.get_weights().reshape(side * side, -1)
-    votes = np.zeros((len(nodes), y.max() + 1))
-    np.add.at(votes, (pairwise_distances_argmin(X, nodes), y), 1)
-    labelled = votes.any(axis=1)
-    return votes[labelled].argmax(axis=1)[pairwise_distances_argmin(new, nodes[labelled])]
+    """Choose a size on the machines' inner folds, by the same score."""
+    targets = train.y[:, None]
+    if not train.is_regression:
+        targets = 1.0 * (targets == np.unique(train.y))
+    by_size = method(sizes, X, targets)
+
+    def finished(values: np.ndarray) -> np.ndarray:
+        if train.is_regression:
+            return values[:, 0]
+        return _reweighted(space, train, np.log(values + _NO_VOTES))
+
+    best = 0
+    if len(sizes) > 1 and (splits := tuning_splits(train, space.seed)):
+        held_out = train.take(np.concatenate([test for _, test in splits]))
+        values = np.concatenate([by_size(fit, X[test]) for fit, test in splits], axis=1)
+        fold, merits = np.zeros((1, len(held_out)), dtype=np.intp), []
+        for own in values:
+            predicted, scores, *_ = _answers(finished(own), train, held_out)
+            once = Answers(predicted[None], None if scores is None else scores[None])
+            merits.append(judge(held_out, once, fold, space.costs).merit(space.score))
+        best = int(np.argmax(merits))
+    return finished(by_size(np.arange(len(train)), new)[best])
+
+
+def _reweighted(space: Space, train: Examples, log_chances: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return log_chances + np.log(class_weights(space, train))
 
 
 def _on_features(
-    classifier: Classifier, scale: str, takes_sparse: bool, train: Examples, test: Examples
-) -> tuple[np.ndarray, None]:
+    learner: Learner, scale: str, takes_sparse: bool, train: Examples, test: Examples
+) -> Answers:
     prepare = Preprocessor(len(train.schema.texts), scale).fit(train.X)
     X, new = prepare.transform(train.X), prepare.transform(test.X)
     if sparse.issparse(X) and not takes_sparse:
         cells = (len(train) + len(test)) * X.shape[1]
         limits.check(cells, limits.CELLS, "cells for a method that needs dense rows")
         X, new = X.toarray(), new.toarray()
-    return classifier(X, train.y, new), None
+    return _answers(learner(train, X, new), train, test)
 
 
-def _fitted(estimator: Any, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
-    return estimator.fit(X, y).predict(new)
-
-
-def _quadratic_discriminant(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
-    X, new = _independent_directions(X, y, new)
-    return _fitted(QuadraticDiscriminantAnalysis(tol=0.0), X, y, new)
-
-
-def _independent_directions(
-    X: np.ndarray, y: np.ndarray, new: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Drop redundant directions, as one-hot columns have, and check each class spans the rest."""
-    mean, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
-    _, sizes, directions = np.linalg.svd((X - mean) / spread, full_matrices=False)
-    kept = sizes > 1e-8 * sizes[0]
-    basis = directions[kept].T / sizes[kept] / spread[:, None]
-    X, new = (X - mean) @ basis, (new - mean) @ basis
-    for rows in (X[y == code] for code in np.unique(y)):
-        if np.linalg.matrix_rank(rows - rows.mean(axis=0), tol=1e-7) < kept.sum():
-            raise ValueError(
-                "a class has too few rows, or a constant feature: no covariance to invert"
-            )
-    return X, new
-
-
-def _log_density(values: np.ndarray, bandwidth: float, points: np.ndarray) -> np.ndarray:
-    centres, counts = np.unique(values, return_counts=True)
-    parts = []
-    for batch in gen_batches(len(points), 1 + 2**20 // len(centres)):
-        squares = cdist(points[batch, None], centres[:, None], "sqeuclidean")
-        parts.append(special.logsumexp(squares / (-2 * bandwidth**2), b=counts, axis=1))
-    return np.concatenate(parts) - np.log(len(values) * bandwidth)
+def _answers(values: np.ndarray, train: Examples, test: Examples) -> Answers:
+    if train.is_regression:
+        return Answers(values)
+    if np.isnan(values).any():
+        raise ValueError("it gave no number for some rows")
+    scores = np.full((len(test), len(test.labels)), -np.inf)
+    # Log odds keep their order where probabilities would round to 1.
+    is_pair = values.shape[1] == 2
+    odds = values - values[:, ::-1] if is_pair else special.log_softmax(values, axis=1)
+    scores[:, np.unique(train.y)] = odds
+    return Answers(scores.argmax(axis=1), scores)

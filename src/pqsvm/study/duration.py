@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from pqsvm.study.examples import Examples
+from pqsvm.study.fitting import fit_setting
 from pqsvm.study.folds import LARGE, sample_rows
 from pqsvm.study.space import Space
-from pqsvm.study.tuning import fit_pipeline
 
 
 def kernel_fit_seconds(examples: Examples, space: Space) -> float | None:
@@ -23,7 +23,7 @@ def kernel_fit_seconds(examples: Examples, space: Space) -> float | None:
     for sample in samples:
         start = perf_counter()
         try:
-            fit_pipeline(sample, space, ParameterGrid(middle)[0])
+            fit_setting(sample, space, ParameterGrid(middle)[0])
         except ValueError:
             return None
         seconds.append(perf_counter() - start)

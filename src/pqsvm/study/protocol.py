@@ -1,17 +1,31 @@
 """Which rows test a method, and collecting its predictions for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from pqsvm.study.class_verdicts import ClassVerdicts
 from pqsvm.study.examples import Examples
 from pqsvm.study.folds import Folds, outer_folds
-from pqsvm.study.verdicts import Verdicts
+from pqsvm.study.verdicts import ValueVerdicts, Verdicts
 from pqsvm.tables.text import listed
 
-# Training and test examples in; the test rows' classes and, if it has them, class scores out.
-Method = Callable[[Examples, Examples], tuple[np.ndarray, np.ndarray | None]]
+
+class Answers(NamedTuple):
+    """What a method says of some rows. `ClassVerdicts` and `importance` explain the arrays."""
+
+    predicted: np.ndarray
+    scores: np.ndarray | None = None
+    standard_scores: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+    shuffling: np.ndarray | None = None
+
+
+# It learns from the first examples, and answers for the second.
+Method = Callable[[Examples, Examples], Answers]
+Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -24,40 +38,56 @@ class Protocol:
     group_rule: str | None
     seed: int
 
-    def run(self, method: Method, advance: Callable[[float], None]) -> list[Verdicts]:
-        """Return the method's verdicts on rows, then on groups if there is a rule for them."""
-        shape = self.folds.of_row.shape
-        predicted, scores = np.zeros(shape, dtype=np.intp), None
-        for repeat, rows, train in self._parts():
-            predicted[repeat, rows], class_scores = method(train, self.judged.take(rows))
-            if class_scores is not None:
-                if scores is None:
-                    scores = np.zeros((*shape, len(self.judged.labels)))
-                scores[repeat, rows] = class_scores
-            advance(1)
-        return self.verdicts(predicted, scores)
+    @property
+    def tested(self) -> np.ndarray:
+        """The rows of `judged` that get a prediction."""
+        return np.flatnonzero(self.folds.of_row[0] >= 0)
 
-    def verdicts(self, predicted: np.ndarray, scores: np.ndarray | None) -> list[Verdicts]:
-        """Judge predictions that have a place for each repeat and each row."""
-        tested = np.flatnonzero(self.folds.of_row[0] >= 0)
-        test = self.judged.take(tested)
-        of_rows = Verdicts(
-            test.labels,
-            test.positive,
-            test.y,
-            predicted[:, tested],
-            self.folds.of_row[:, tested],
-            test.groups,
-            None if scores is None else scores[:, tested],
-        )
-        if self.group_rule is None:
+    def run(self, method: Method, advance: Advance = lambda steps: None) -> Answers:
+        """Return the method's answers, each with a first axis of repeats and a row for `tested`."""
+        tested, gathered = self.tested, {}
+        for repeat, (train, test) in self.folds.splits():
+            training = self.examples.take(train) if self.judged is self.examples else self.examples
+            for name, values in method(training, self.judged.take(test))._asdict().items():
+                if values is None:
+                    continue
+                if name not in gathered:
+                    shape = len(self.folds.of_row), len(tested), *values.shape[1:]
+                    gathered[name] = np.zeros(shape, values.dtype)
+                gathered[name][repeat, tested.searchsorted(test)] = values
+            advance(1)
+        return Answers(**gathered)
+
+    def verdicts(self, answers: Answers, costs: np.ndarray | None = None) -> list[Verdicts]:
+        """Judge the answers of `run`: on rows, then on groups if there is a rule for them."""
+        test = self.judged.take(self.tested)
+        of_rows = judge(test, answers, self.folds.of_row[:, self.tested], costs)
+        if self.group_rule is None or not isinstance(of_rows, ClassVerdicts):
             return [of_rows]
         return [of_rows, of_rows.of_groups(self.group_rule, test.group_truth)]
 
-    def _parts(self) -> Iterator[tuple[int, np.ndarray, Examples]]:
-        for repeat, (train, test) in self.folds.splits():
-            own_rows = self.judged is self.examples
-            yield repeat, test, self.examples.take(train) if own_rows else self.examples
+
+def judge(test: Examples, answers: Answers, fold: np.ndarray, costs: np.ndarray | None) -> Verdicts:
+    """Set answers of shape (repeats, rows) beside the truth."""
+    if test.is_regression:
+        return ValueVerdicts(
+            truth=test.y, predicted=answers.predicted, fold=fold, groups=test.groups
+        )
+    if costs is not None:
+        # Missing a class that training never saw costs 1, like any error that was not named.
+        costs = np.pad(costs, (0, len(test.labels) - len(costs)), constant_values=1.0)
+    return ClassVerdicts(
+        labels=test.labels,
+        positive=test.positive,
+        truth=test.y,
+        predicted=answers.predicted,
+        fold=fold,
+        groups=test.groups,
+        costs=costs,
+        scores=answers.scores,
+        standard_scores=answers.standard_scores,
+        probabilities=answers.probabilities,
+    )
 
 
 def make_protocol(
@@ -73,12 +103,7 @@ def make_protocol(
 
     `for_tests` says that methods will be tested against each other, which wants more folds.
     """
-    if group_rule and examples.groups is None:
-        raise ValueError("--group-rule needs --group COLUMN.")
-    if examples.roles.group_truth and not group_rule:
-        raise ValueError("--group-truth needs --group-rule any or --group-rule majority.")
-    if group_rule == "any" and examples.positive is None:
-        raise ValueError("With more than two classes, --group-rule any needs --positive LABEL.")
+    _check_group_rule(examples, group_rule)
     if test is None:
         folds = outer_folds(examples, cv, seed, for_tests)
         return Protocol(examples, examples, folds, group_rule, seed)
@@ -89,5 +114,25 @@ def make_protocol(
             f"{examples.source} and {test.source} share groups of {examples.roles.group!r} "
             f"({listed(shared, 3)}), so the test would not be on new ones."
         )
-    folds = Folds(np.zeros((1, len(test)), dtype=np.intp), f"the test file {test.source}")
-    return Protocol(examples, test, folds, group_rule, seed)
+    return Protocol(examples, test, _one_fold(test), group_rule, seed)
+
+
+def validation_protocol(test: Examples, group_rule: str | None, seed: int) -> Protocol:
+    """Return the protocol for a model that needs no training."""
+    _check_group_rule(test, group_rule)
+    return Protocol(test, test, _one_fold(test), group_rule, seed)
+
+
+def _one_fold(test: Examples) -> Folds:
+    return Folds(np.zeros((1, len(test)), dtype=np.intp), f"the test file {test.source}")
+
+
+def _check_group_rule(examples: Examples, group_rule: str | None) -> None:
+    if group_rule and examples.is_regression:
+        raise ValueError("--group-rule does not go with regression.")
+    if group_rule and examples.groups is None:
+        raise ValueError("--group-rule needs --group COLUMN.")
+    if examples.roles.group_truth and not group_rule:
+        raise ValueError("--group-truth needs --group-rule any or --group-rule majority.")
+    if group_rule == "any" and examples.positive is None:
+        raise ValueError("With more than two classes, --group-rule any needs --positive LABEL.")

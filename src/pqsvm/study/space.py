@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
@@ -21,11 +22,23 @@ _LINEAR_C = (0.01, 0.1, 1.0, 10.0, 100.0)
 _KERNEL_C = (0.1, 1.0, 10.0, 100.0)
 _RADIAL_GAMMA_FACTORS = (1 / 16, 1 / 4, 1.0, 4.0)
 _PRODUCT_GAMMA_FACTORS = (1 / 4, 1.0, 4.0)
+# In deviations of the target: one tube for noisy targets, and one for nearly exact ones.
+_EPSILONS = (0.3, 0.05)
+
+
+class Aim(NamedTuple):
+    """The level that a threshold should give to a `rate`: "sensitivity" or "specificity"."""
+
+    rate: str
+    level: float
 
 
 @dataclass(frozen=True)
 class Space:
-    """The values to try for each setting. An empty `C`, `gamma` or `scale` means our own."""
+    """The values to try for each setting, and what else is asked of the model.
+
+    An empty `C`, `gamma` or `scale` means our own. `costs[i, j]` is that of calling class i j.
+    """
 
     kernel: Sequence[str] = ("linear", "rbf")
     scale: Sequence[str] = ()
@@ -36,13 +49,25 @@ class Space:
     # Values for any other parameters of the estimator, such as p, loss or multiclass.
     others: dict[str, Sequence[Any]] = field(default_factory=dict)
     landmarks: int | None = None
-    score: str = "accuracy"
+    score: str = "balanced_accuracy"
     seed: int = 0
+    costs: np.ndarray | None = None
+    aim: Aim | None = None
+    probability: bool = False
+
+    def estimator(self, examples: Examples) -> BaseEstimator:
+        """Return the unfitted estimator for these training rows."""
+        if examples.is_regression:
+            return pqsvm.SVR(random_state=self.seed)
+        if self.costs is None:
+            return pqsvm.SVC(random_state=self.seed)
+        present = np.unique(examples.y)
+        return pqsvm.SVC(random_state=self.seed, cost_matrix=self.costs[np.ix_(present, present)])
 
     def pipeline(self, examples: Examples) -> Pipeline:
         """Return the unfitted pipeline whose parameters the grids name."""
         prepare = Preprocessor(len(examples.schema.texts))
-        return Pipeline([("prepare", prepare), ("svm", pqsvm.SVC(random_state=self.seed))])
+        return Pipeline([("prepare", prepare), ("svm", self.estimator(examples))])
 
     def scalings(self, examples: Examples) -> Sequence[str]:
         """Dividing a sparse column by its deviation would blow up the rare ones."""
@@ -55,6 +80,8 @@ class Space:
             name: [_among(present, value) for value in values]
             for name, values in self.others.items()
         }
+        if examples.is_regression:
+            others.setdefault("epsilon", list(_EPSILONS))
         grids = []
         for kernel in self.kernel:
             for scale in self.scalings(examples):

@@ -1,99 +1,101 @@
 """Predictions for held-out rows or groups, and the figures that follow from them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pqsvm import metrics
+from pqsvm.metrics import Estimate
+
+LOWER_IS_BETTER = ("cost", "rmse", "mae")
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    """`predicted` and `fold` are (repeats, units); `scores` is (repeats, units, classes)."""
+@dataclass(frozen=True, kw_only=True)
+class Verdicts(ABC):
+    """`predicted` and `fold` are (repeats, units), where a unit is a row or a group."""
 
-    labels: list[str]
-    positive: int | None
     truth: np.ndarray
     predicted: np.ndarray
     fold: np.ndarray
     groups: np.ndarray | None = None
-    scores: np.ndarray | None = None
     unit: str = "row"
-
-    @cached_property
-    def accuracy(self) -> metrics.Estimate:
-        return metrics.accuracy(self.truth, self.predicted, groups=self.groups)
-
-    @cached_property
-    def per_class(self) -> list[metrics.ClassRates]:
-        codes = range(len(self.labels))
-        rates = metrics.per_class(self.truth, self.predicted, labels=codes, groups=self.groups)
-        return list(rates.values())
+    _figures: dict[str, Estimate] = field(default_factory=dict, init=False, repr=False)
 
     @property
-    def balanced_accuracy(self) -> float:
-        return float(np.nanmean([rates.sensitivity.value for rates in self.per_class]))
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The figures to report, in their order."""
 
-    @property
-    def sensitivity(self) -> float:
-        """That of the positive class; without one, the mean over the classes."""
-        if self.positive is None:
-            return self.balanced_accuracy
-        return self.per_class[self.positive].sensitivity.value
+    @abstractmethod
+    def _compute(self, name: str) -> Estimate: ...
 
-    @property
-    def specificity(self) -> float:
-        """That of the positive class; without one, the mean over the classes."""
-        if self.positive is None:
-            return float(np.nanmean([rates.specificity.value for rates in self.per_class]))
-        return self.per_class[self.positive].specificity.value
+    @abstractmethod
+    def by_guessing(self, name: str) -> float:
+        """The accuracy, balanced accuracy, cost or R² of the best constant guess."""
 
-    @property
-    def majority_rate(self) -> float:
-        """The accuracy of always predicting the commonest class."""
-        return float(np.bincount(self.truth).max() / len(self.truth))
+    @abstractmethod
+    def gains_over(self, other: "Verdicts", score: str) -> np.ndarray:
+        """Each (repeat, unit)'s part in the lead over `other`: the lead grows with their mean."""
 
-    @property
-    def confusion(self) -> np.ndarray:
-        """Counts with true classes down and predicted across, summed over the repeats."""
-        n = len(self.labels)
-        return np.bincount((self.truth * n + self.predicted).ravel(), minlength=n * n).reshape(n, n)
+    def figure(self, name: str) -> Estimate:
+        """Return a figure with its interval."""
+        if name not in self._figures:
+            self._figures[name] = self._compute(name)
+        return self._figures[name]
 
-    def pvalue_against(self, other: "Verdicts") -> float:
-        """Test the accuracies of two methods that were judged on the same folds."""
+    def value(self, name: str) -> float:
+        """Return a figure alone."""
+        return self.figure(name).value
+
+    def merit(self, score: str) -> float:
+        """Return a score such that higher is better, and rounding errors make no lead."""
+        value = float(f"{self.value(score):.12g}")
+        return -np.inf if np.isnan(value) else -value if score in LOWER_IS_BETTER else value
+
+    def beats_guessing(self, name: str) -> bool:
+        """Whether the whole interval of a figure is better than a constant guess."""
+        estimate, guess = self.figure(name), self.by_guessing(name)
+        if np.isnan(guess) or not estimate.n:
+            return True
+        # Flawless predictions have an interval of no width, which may come out as NaN.
+        if name in LOWER_IS_BETTER:
+            return bool(np.fmax(estimate.high, estimate.value) < guess)
+        return not np.fmin(estimate.low, estimate.value) <= guess
+
+    def pvalue_against(self, other: "Verdicts", score: str, n_methods: int = 2) -> float:
+        """Test the best of `n_methods` against another that was judged on the same folds."""
+        gains = self.gains_over(other, score)
         units = np.arange(len(self.truth)) if self.groups is None else self.groups
-        by_unit = metrics.sign_test(
-            *(np.bincount(units, (v.predicted == v.truth).sum(axis=0)) for v in (self, other))
-        )
+        of_units = np.bincount(units, gains.sum(axis=0))
+        by_unit = metrics.sign_test(of_units, 0 * of_units, weighted=True)
+        pvalue = metrics.against_best(by_unit.pvalue, n_methods)
         n_folds = int(self.fold.max()) + 1
         if n_folds == 1:
-            return by_unit.pvalue
-        by_fold = metrics.corrected_t_test(
-            self._fold_accuracies(), other._fold_accuracies(), n_train=n_folds - 1, n_test=1
-        )
+            return pvalue
+        folds = zip(self.fold, gains, strict=True)
+        of_folds = np.concatenate([np.bincount(f, gain) / np.bincount(f) for f, gain in folds])
+        by_fold = metrics.corrected_t_test(of_folds, 0 * of_folds, n_train=n_folds - 1, n_test=1)
         # One row's difference in each of a few folds has no variance, and would give p = 0.
-        return max(by_fold.pvalue, by_unit.pvalue)
+        return max(pvalue, metrics.against_best(by_fold.pvalue, n_methods, len(of_folds) - 1))
 
-    def of_groups(self, rule: str, group_truth: np.ndarray | None) -> "Verdicts":
-        """Judge whole groups. Without `group_truth`, the rule also gives their true labels."""
-        assert self.groups is not None
-        _, first, groups = np.unique(self.groups, return_index=True, return_inverse=True)
 
-        def decide(classes: np.ndarray) -> np.ndarray:
-            votes = np.zeros((len(first), len(self.labels)))
-            np.add.at(votes, (groups, classes), 1)
-            if self.positive is not None:
-                # Under "any" one row outvotes the rest; under "majority" it only breaks a tie.
-                has_one = votes[:, self.positive] > 0
-                votes[has_one, self.positive] += np.inf if rule == "any" else 0.5
-            return votes.argmax(axis=1)
+@dataclass(frozen=True, kw_only=True)
+class ValueVerdicts(Verdicts):
+    """A regression's predictions, in the target's units."""
 
-        truth = decide(self.truth) if group_truth is None else group_truth[first]
-        predicted = np.array([decide(classes) for classes in self.predicted])
-        fold = self.fold[:, first]
-        return Verdicts(self.labels, self.positive, truth, predicted, fold, unit="group")
+    @property
+    def names(self) -> list[str]:
+        return ["r2", "rmse", "mae"]
 
-    def _fold_accuracies(self) -> np.ndarray:
-        folds = zip(self.fold, self.predicted == self.truth, strict=True)
-        return np.concatenate([np.bincount(fold, hit) / np.bincount(fold) for fold, hit in folds])
+    def _compute(self, name: str) -> Estimate:
+        measure = {"r2": metrics.r2, "rmse": metrics.rmse, "mae": metrics.mae}[name]
+        return measure(self.truth, self.predicted, groups=self.groups)
+
+    def by_guessing(self, name: str) -> float:
+        return 0.0
+
+    def gains_over(self, other: Verdicts, score: str) -> np.ndarray:
+        power = 1 if score == "mae" else 2
+        ours, theirs = (np.abs(v.predicted - v.truth) ** power for v in (self, other))
+        return theirs - ours

@@ -1,0 +1,42 @@
+"""Everything that a study found, ready to be reported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pqsvm.study.importance import Importance
+from pqsvm.study.permutation import ChanceTest
+from pqsvm.study.protocol import Protocol
+from pqsvm.study.tuning import Tuning
+from pqsvm.study.verdicts import Verdicts
+from pqsvm.tables.table_model import TableModel
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The verdicts on rows, then any on groups, of a method that aimed at `score`.
+
+    `if_grouped` is a second estimate, with doubtful subjects kept whole. `model` is the fit of all
+    the rows or the saved model, if there is one, and `tuning` chose its settings.
+    `on_training_rows` says that the test rows are the very ones that it learnt from.
+    """
+
+    protocol: Protocol
+    verdicts: list[Verdicts]
+    score: str
+    importance: Sequence[Importance] = ()
+    chance_test: ChanceTest | None = None
+    if_grouped: Verdicts | None = None
+    model: TableModel | None = None
+    tuning: Tuning | None = None
+    on_training_rows: bool = False
+
+    @property
+    def lost_to_guessing(self) -> str | None:
+        """The figure, if any, by which the rows' predictions are no better than a constant."""
+        rows = self.verdicts[0]
+        names = ["balanced_accuracy", "accuracy"][: 2 if self.score == "accuracy" else 1]
+        if self.protocol.judged.is_regression:
+            names = ["r2"]
+        elif self.score == "cost":
+            names = ["cost"]
+        return next((name for name in names if not rows.beats_guessing(name)), None)
