@@ -34,7 +34,10 @@ SETTINGS = [
 COMMANDS = [
     "fit iris --target class -o model.pqsvm",
     "predict model.pqsvm iris",
+    "validate model.pqsvm iris",
     "show model.pqsvm",
+    "fit iris --target class --kernel linear --C 1 --probability --importance -o model.pqsvm",
+    "fit concrete --C 1 --gamma 1 --cv 2 -o model.pqsvm",
     "evaluate iris --target class --kernel linear --C 1 --cv loo",
     "compare iris --target class --cv 2",
 ]
@@ -157,9 +160,8 @@ def use_commands():
     from pqsvm.cli import main
 
     for command in COMMANDS:
-        sys.argv = ["pqsvm", *command.split()]
         try:
-            main()
+            main(command.split())
         except SystemExit as ending:
             if ending.code:
                 raise

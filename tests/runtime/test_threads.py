@@ -3,9 +3,17 @@
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
+from numpy.testing import assert_allclose
+from sklearn import model_selection, svm
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from pqsvm import SVC
+from pqsvm.model_selection import cross_val_score
 from pqsvm.runtime import blas_threads
 from pqsvm.runtime.threads import WORTH_A_THREAD, WORTH_WATCHING, Workers
 
@@ -29,6 +37,17 @@ def test_the_callers_settings_reach_every_thread(work):
         with sklearn.config_context(transform_output="pandas"), np.errstate(divide="raise"):
             assert on_each_thread(workers, settings, work) == [("pandas", "raise")] * 3
         assert on_each_thread(workers, settings, work) == [("default", "warn")] * 3
+
+
+def test_a_pipeline_that_picks_columns_by_name_scores_as_in_scikit_learn():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1500, 3)), columns=["a", "b", "c"])
+    y = X["a"] + X["b"] + random.normal(size=1500) > 0
+    steps = StandardScaler(), make_column_transformer(("passthrough", ["a", "b"]))
+    with sklearn.config_context(transform_output="pandas"):
+        ours = cross_val_score(make_pipeline(*steps, SVC()), X, y, n_jobs=2, error_score="raise")
+        theirs = model_selection.cross_val_score(make_pipeline(*steps, svm.SVC()), X, y)
+    assert_allclose(ours, theirs, atol=0.004)  # one row of a fold
 
 
 def test_a_failed_task_is_raised_and_the_threads_end():
