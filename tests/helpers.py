@@ -1,5 +1,7 @@
 """Small data sets, and independent judges of a fit."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 
@@ -61,3 +63,25 @@ def convex_solution(X, y, C, p=2, squared=False, weights=1.0, fit_intercept=True
     cp.Problem(cp.Minimize(0.5 * size + C * loss)).solve(cp.CLARABEL)
     bias = float(b.value) * fit_intercept
     return w.value, bias, objective(X, y, w.value, bias, C, p, squared, weights)
+
+
+def plane(n=80, seed=0):
+    """Three normal columns, with y = x₁ + 2 x₂ + unit noise."""
+    generator = np.random.default_rng(seed)
+    X = generator.standard_normal((n, 3))
+    return X, X[:, 0] + 2 * X[:, 1] + generator.standard_normal(n)
+
+
+def rare_features(n=120, d=200, n_classes=2, seed=0):
+    """Most columns are set in one or two rows, and the labels are noise."""
+    generator = np.random.default_rng(seed)
+    return 1.0 * (generator.random((n, d)) < 0.015), generator.permutation(n) % n_classes
+
+
+def peak_megabytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from helpers import blobs, noisy_plane
+from helpers import blobs, noisy_plane, plane
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from pqsvm import SVC, LinearSVC, NotSeparableError, model_selection
+from pqsvm import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVR, model_selection
 from pqsvm.cli import main
 from pqsvm.runtime import cluster
 from pqsvm.solvers.linear.remote_rows import RemoteRows
@@ -86,6 +86,36 @@ def test_data_frames(client):
     assert_array_equal(
         model.predict(lazy[list("abc")]).compute(), expected.predict(frame[list("abc")])
     )
+
+
+@pytest.mark.parametrize("step", ["merge", "shuffle", "set_index", "sort_values"])
+def test_rows_keep_their_labels_and_weights_through_a_shuffle(step):
+    X, y = blobs(2, 200, 5)
+    keys = np.random.default_rng(0).integers(9, size=400)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(y=y, key=keys, weight=1.0 + keys)
+    lazy, other = dd.from_pandas(frame, 8), dd.from_pandas(pd.DataFrame({"key": range(9)}), 4)
+    lazy = lazy.merge(other, on="key") if step == "merge" else getattr(lazy, step)("key")
+    model = LinearSVC().fit(lazy[["a", "b"]], lazy["y"], lazy["weight"])
+    expected = LinearSVC().fit(frame[["a", "b"]], y, frame["weight"])
+    assert_allclose(model.objective_, expected.objective_, rtol=2e-6)
+    assert model.score(lazy[["a", "b"]], lazy["y"]) == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LinearSVR(), SVR(kernel="linear", p=3), SVR(n_landmarks=9), NuSVR(kernel="linear")],
+    ids=str,
+)
+def test_regression_on_blocks_gives_the_fit_in_memory(model):
+    X, y = plane(120)
+    y, weights, lazy = (
+        500 + 9 * y,
+        np.arange(120) % 3 * (np.arange(120) >= 40),
+        da.from_array(X, 40),
+    )
+    expected = clone(model).fit(X, y, weights)
+    assert_allclose(model.fit(lazy, y, weights).objective_, expected.objective_, rtol=2e-6)
+    assert model.score(lazy, y) == pytest.approx(expected.score(X, y), abs=2e-3)
 
 
 def test_what_needs_memory_and_bad_blocks_are_named():

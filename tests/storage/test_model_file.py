@@ -67,6 +67,8 @@ def test_other_objects_are_refused_by_name(tmp_path):
     [
         ({"version": 3}, "newer"),
         ({"labels": ["one"]}, "damaged.*no label"),
+        ({"arrays": {"estimator.probability_slopes": np.array([np.nan, 1])}}, "not finite"),
+        ({"arrays": {"estimator.probability_offsets": np.full(3, np.inf)}}, "not finite"),
         ({"kind": "other"}, "damaged"),
         ({"arrays": {"preprocessor.factor_": np.ones(3)}}, "damaged.*factor_"),
         ({"arrays": {"extra": np.array([print], dtype=object)}}, "damaged.*allow_pickle"),
@@ -107,3 +109,12 @@ def test_an_interrupted_write_leaves_the_old_file_and_a_finished_one_keeps_its_m
     with atomic_write(path) as file:
         file.write(b"new")
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)
+
+
+def test_a_linear_models_file_holds_no_training_row(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((40, 3))
+    for kernel, holds_rows in (("linear", False), ("rbf", True)):
+        model = pqsvm.SVC(kernel=kernel).fit(rows, np.arange(40) % 2)
+        pqsvm.save(model, tmp_path / "model")
+        found = sum(row.tobytes() in (tmp_path / "model").read_bytes() for row in rows)
+        assert found == model.model_.stored_rows == holds_rows * len(model.support_)

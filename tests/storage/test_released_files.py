@@ -33,3 +33,6 @@ def test_it_opens_with_the_same_answers_and_can_be_saved_again(name, tmp_path):
     for model in (released, pqsvm.load(tmp_path / "again")):
         assert list(map(str, model.predict(rows))) == ANSWERS[name]["labels"]
         assert_allclose(model.decision_function(rows), ANSWERS[name]["scores"], atol=1e-9)
+        if "probabilities" in ANSWERS[name]:
+            # The release's own calibration, before it bent the values to agree with its labels.
+            assert_allclose(model.predict_proba(rows), ANSWERS[name]["probabilities"], atol=1e-9)

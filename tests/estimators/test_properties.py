@@ -1,7 +1,7 @@
 """Seeded random problems, degenerate ones included, through every solver."""
 
 import numpy as np
-from helpers import convex_solution, objective_of
+from helpers import conjugate, convex_solution, objective_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -52,7 +52,12 @@ def test_linear_fits_are_optimal_with_a_true_gap_and_equal_margins(problem, p, q
     )
     assert reached <= witness * (1 + 2e-6) + 1e-10
     assert model.objective_[0] * (1 - model.duality_gap_[0]) <= witness * (1 + 1e-10)
-    assert model.margins_[0, 0] == model.margins_[0, 1]
+    # Each margin is the distance, in its side's norm, from the boundary to that side's plane.
+    w, shift = model.coef_[0], model.bias_shift_[0]
+    if w.any():
+        sides = [(1 + shift, conjugate(q)), (1 - shift, conjugate(p))]
+        distances = [height / np.linalg.norm(w / np.abs(w).max(), r) for height, r in sides]
+        assert_allclose(model.margins_[0] * np.abs(w).max(), distances, rtol=1e-9)
 
 
 @quick

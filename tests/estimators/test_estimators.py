@@ -10,11 +10,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, noisy_plane
+from helpers import blobs, noisy_plane, peak_megabytes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
@@ -24,14 +24,24 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 import pqsvm
-from pqsvm import SVC, LinearSVC
+from pqsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from pqsvm.model_selection import cross_val_predict
 from pqsvm.runtime.threads import Workers, thread_count
 
 KINDS = [SVC(tol=1e-9), SVC(kernel="linear", p=1.5, q=3, tol=1e-9), LinearSVC(tol=1e-9)]
 
 
-@parametrize_with_checks([*KINDS, SVC(probability=True, tol=1e-9)])
+OTHERS = [
+    *(kind(tol=1e-9) for kind in (SVR, NuSVR, LinearSVR, OneClassSVM)),
+    NuSVC(tol=1e-9),
+]
+
+
+@parametrize_with_checks(
+    [*KINDS, *OTHERS, SVC(probability=True, tol=1e-9), LinearSVC(probability=True, tol=1e-9)]
+)
 def test_scikit_learns_checks(estimator, check):
+    # The checks that weights equal repeats compare scores to seven digits, which needs this `tol`.
     check(estimator)
 
 
@@ -39,10 +49,15 @@ def test_scikit_learns_arguments_are_accepted_with_their_defaults():
     for ours, theirs, differences in (
         (SVC, svm.SVC, {"break_ties", "probability"}),
         (LinearSVC, svm.LinearSVC, {"tol", "max_iter"}),
+        (NuSVC, svm.NuSVC, {"break_ties", "probability"}),
+        (LinearSVR, svm.LinearSVR, {"tol", "max_iter"}),
+        (SVR, svm.SVR, set()),
+        (NuSVR, svm.NuSVR, set()),
+        (OneClassSVM, svm.OneClassSVM, set()),
     ):
         given, own = theirs().get_params(), ours().get_params()
         assert {name for name in given if given[name] != own[name]} <= differences
-        assert ours(**given).fit(*blobs(2, 10, 5)).score(*blobs(2, 10, 5)) == 1
+        assert ours(**given).fit(*blobs(2, 10, 5)).n_features_in_ == 2
 
 
 def test_meta_estimators():
@@ -146,6 +161,9 @@ def test_bad_data_is_named_and_loses_nothing():
         SVC(class_norms={"b": np.inf}, multiclass=np.array([[1, 1], [-1, 0], [0, -1]])),
         SVC(kernel="laplacian", n_landmarks=9),
         SVC(kernel="precomputed"),
+        *OTHERS,
+        SVR(kernel="linear", p=3),
+        LinearSVC(probability=True),
     ],
     ids=str,
 )
@@ -153,16 +171,16 @@ def test_bad_data_is_named_and_loses_nothing():
 def test_saving_and_pickling_keep_the_model_whole(model, form, tmp_path):
     X, y = blobs(3, 15, 2)
     X = rbf_kernel_of(X) if getattr(model, "kernel", "") == "precomputed" else form(X)
-    model = clone(model).fit(X, np.array(["a", "b", "c"])[y])
+    model = clone(model).fit(X, np.array(["a", "b", "c"])[y] if is_classifier(model) else y)
     pqsvm.save(model, tmp_path / "model")
     joblib.dump(model, tmp_path / "dump")
     copies = pqsvm.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))
     for copy in (*copies, joblib.load(tmp_path / "dump", mmap_mode="r")):
         assert set(vars(copy)) == set(vars(model))
         assert_array_equal(copy.predict(X), model.predict(X))
-        assert_array_equal(copy.decision_function(X), model.decision_function(X))
-        if hasattr(model, "predict_proba"):
-            assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+        for method in ("decision_function", "predict_proba"):
+            if hasattr(model, method):
+                assert_array_equal(getattr(copy, method)(X), getattr(model, method)(X))
 
 
 def rbf_kernel_of(X):
@@ -171,10 +189,13 @@ def rbf_kernel_of(X):
 
 def scores_of(model, n, d, n_jobs):
     X, y = noisy_plane(n, d)
-    return clone(model).set_params(n_jobs=n_jobs).fit(X, y + (X[:, 0] > 1)).decision_function(X)
+    model = clone(model).set_params(n_jobs=n_jobs).fit(X, y + (X[:, 0] > 1))
+    return getattr(model, "decision_function", model.predict)(X)
 
 
-@pytest.mark.parametrize("model", [SVC(cache_size=20), SVC(kernel="linear"), LinearSVC()], ids=str)
+@pytest.mark.parametrize(
+    "model", [SVC(cache_size=20), SVC(kernel="linear"), LinearSVC(), SVR(), OneClassSVM()], ids=str
+)
 @pytest.mark.parametrize(("n", "d"), [(2500, 4), (5000, 4), (2500, 50)])
 def test_threads_change_no_bit(model, n, d):
     expected = scores_of(model, n, d, 1)
@@ -204,7 +225,9 @@ def test_threads_are_not_multiplied_inside_joblib_and_blas_is_restored(monkeypat
 
 
 @pytest.mark.parametrize(
-    "model", [SVC(C=1e4), SVC(kernel="linear", p=1, multiclass="ovr")], ids=str
+    "model",
+    [SVC(C=1e4), SVC(kernel="linear", p=1, multiclass="ovr"), NuSVR(C=1e4), OneClassSVM()],
+    ids=str,
 )
 def test_ctrl_c_ends_a_fit_and_its_threads(model, monkeypatch):
     X, y = noisy_plane(30_000, 150, noise=5)
@@ -221,10 +244,86 @@ def test_ctrl_c_ends_a_fit_and_its_threads(model, monkeypatch):
         model.fit(X, y + np.arange(len(y)) % 9)
     timer.join()
     assert threading.active_count() == before
-    assert not hasattr(model, "classes_")
+    assert not hasattr(model, "model_")
 
 
 def test_progress_goes_to_standard_error(capsys):
     SVC(verbose=True).fit(*blobs(3, 10, 1))
     out, err = capsys.readouterr()
     assert (out, "100%" in err) == ("", True)
+
+
+def test_whole_number_keys_name_labels_that_are_text():
+    X, y = blobs(2, 20, 1)
+    assert_array_equal(SVC(class_weight={0: 1, 1: 5}).fit(X, y.astype(str)).class_weight_, [1, 5])
+
+
+@pytest.mark.parametrize("multiclass", ["ovo", "ovr", "ordinal"])
+def test_costs_weigh_a_row_by_its_mean_cost_against_the_other_side(multiclass):
+    X, y = blobs(3, 20, 1)
+    costs = np.array([[0, 1, 7], [2, 0, 4], [9, 3, 0]])
+    given = {"gamma": 0.5, "tol": 1e-8, "decision_function_shape": "ovo"}
+    model = SVC(cost_matrix=costs, multiclass=multiclass, **given).fit(X, y)
+    for column, scores in zip(model.code_matrix_.T, model.decision_function(X).T, strict=True):
+        rows = np.flatnonzero(column[y])
+        weights = [costs[y[i], column == -column[y[i]]].mean() for i in rows]
+        alone = svm.SVC(**given).fit(X[rows], column[y[rows]], weights)
+        assert_allclose(scores, alone.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("costs", "message"),
+    [(np.ones((3, 3)), "2 classes"), ([[1, 1], [1, 0]], "diagonal"), ([[0, 0], [1, 0]], "nothing")],
+)
+def test_bad_costs_are_named(costs, message):
+    with pytest.raises(ValueError, match=message):
+        SVC(cost_matrix=costs).fit(*blobs(2, 10, 1))
+
+
+POINTS, SIDES = blobs(2, 15, 2)
+FORMS = {
+    "text": (pd.Series([f"{a} {b}" for a, b in POINTS], range(50, 20, -1)), None),
+    "frame": (pd.DataFrame(POINTS, columns=["a", "b"]).assign(c="x"), lambda X: X[["a", "b"]]),
+    "row numbers": (np.arange(30)[:, None], lambda X: POINTS[X[:, 0]]),
+    "booleans": (np.eye(30, dtype=bool), lambda X: np.array([POINTS[row][0] for row in X])),
+    "gaps": (np.c_[POINTS, np.full(30, np.nan)], lambda X: X[:, :2]),
+    "three dimensions": (POINTS[:, :, None], lambda X: X[:, :, 0]),
+    "ragged lists": ([[*p, *range(i)] for i, p in enumerate(POINTS)], lambda X: [r[:2] for r in X]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_kernel_function_gets_rows_of_x_as_it_was_given(shared, form):
+    X, read = FORMS[form]
+    read = read or (lambda texts: texts.str.split(expand=True))
+
+    def kernel(a, b):
+        assert type(a) is type(b) is type(X)
+        return np.asarray(read(a), float) @ np.asarray(read(b), float).T
+
+    model, linear = SVC(kernel=kernel, tol=1e-8, probability=True), SVC(kernel="linear", tol=1e-8)
+    expected = linear.fit(POINTS, SIDES).decision_function(POINTS)
+    assert_allclose(model.fit(X, SIDES).decision_function(X), expected, atol=1e-5)
+    assert_array_equal(cross_val_predict(model, X, SIDES), cross_val_predict(linear, POINTS, SIDES))
+
+
+@pytest.mark.parametrize("given", [{}, {"class_norms": {0: 3}, "probability": True}], ids=str)
+def test_wide_text_with_many_classes_takes_memory_for_its_entries_only(given, tmp_path):
+    generator, y = np.random.default_rng(0), np.arange(120) % 20
+    columns = np.sort(generator.choice(2**20, 3000, replace=False))
+    narrow = sparse.random_array((120, 3000), density=0.01, rng=generator, format="csr")
+    X = sparse.csr_matrix((narrow.data, columns[narrow.indices], narrow.indptr), (120, 2**20))
+    model = SVC(kernel="linear", decision_function_shape="ovo", tol=1e-5, **given)
+    expected = clone(model).fit(narrow.toarray(), y).decision_function(narrow.toarray())
+    model.fit(X, y)
+    # Dense weights would take 1,520 MB.
+    assert peak_megabytes(lambda: model.fit(X, y).predict(X[:1])) < 60
+    assert sparse.issparse(model.coef_) and sparse.issparse(model.dual_coef_)
+    pqsvm.save(model, tmp_path / "model")
+    assert_allclose(pqsvm.load(tmp_path / "model").decision_function(X), expected, atol=1e-3)
+
+
+def test_a_linear_models_weights_may_be_set():
+    model = LinearSVC().fit(*blobs(2, 10, 3))
+    model.coef_, model.intercept_ = [[0.0, 2.0]], 1.0
+    assert_array_equal(model.sparsify().decision_function([[5.0, 3.0]]), [7.0])
