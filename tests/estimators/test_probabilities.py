@@ -76,7 +76,7 @@ def test_groups_stay_whole_in_the_folds():
     assert_allclose(
         model.fit(X[order], y[order], groups=-groups[order]).predict_proba(new), expected, atol=1e-2
     )
-    search = model_selection.GridSearchCV(model, {"C": [10]}, cv=model_selection.GroupKFold(2))
+    search = model_selection.GridSearchCV(model, {"C": [10]}, cv=model_selection.GroupKFold(5))
     assert_allclose(search.fit(X, y, groups=groups).predict_proba(new), expected, atol=1e-6)
 
 

@@ -45,6 +45,7 @@ def test_regressions_are_those_of_refitting(shared, model, cv):
 @pytest.mark.parametrize("model", [NuSVC(gamma=0.5, tol=TIGHT), OneClassSVM(tol=TIGHT)], ids=str)
 def test_nu_machines_are_those_of_refitting(shared, model, cv):
     X, y = blobs(3, 15, 1.5)
+    y = y if isinstance(model, NuSVC) else None
     scores = (m.cross_val_predict(model, X, y, cv=cv, method="decision_function") for m in BOTH)
     assert_allclose(*scores, atol=1e-4)
 

@@ -120,7 +120,7 @@ def _head(task: Task, description: Description, arrays: Arrays) -> Head:
     calibration = None
     if "probability_slopes" in arrays:
         calibration = Calibration(
-            checked(arrays, "probability_slopes", np.float64, min(m, 2)),
+            checked(arrays, "probability_slopes", np.float64, min(m, 2), n_present),
             checked(arrays, "probability_offsets", np.float64, n_present),
         )
         expect_within(calibration.slopes, "probability_slopes", 0, np.inf)

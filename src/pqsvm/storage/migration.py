@@ -15,5 +15,9 @@ def from_format_1(description: Description, arrays: Arrays) -> None:
         arrays["estimator.n_iter"] = np.full(n_machines, int(estimator["n_iter"]))
         arrays["estimator.margins"] = np.full((n_machines, 2), np.nan)
         arrays["estimator.class_weight"] = np.ones(n_classes)
+    if (slopes := arrays.get("estimator.probability_slopes")) is not None:
+        # All classes shared their slopes.
+        n_present = len(arrays["estimator.probability_offsets"])
+        arrays["estimator.probability_slopes"] = np.repeat(slopes[:, None], n_present, axis=1)
     if description["kind"] == "table":
         description |= {"threshold": 0.0, "target_offset": 0.0, "target_scale": 1.0}

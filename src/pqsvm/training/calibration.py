@@ -16,12 +16,10 @@ from pqsvm.training.classifying import Classifying
 from pqsvm.training.machines import Job, has_unique_optimum
 from pqsvm.training.starts import Start
 from pqsvm.training.statistics import BLOCK_VALUES
+from pqsvm.training.tasks import Targets
 from pqsvm.training.trainers import Machines
 
 FOLDS = 5
-# A fold's rows weigh as much as the whole set, or at a small C its scores would be a fifth smaller
-# than those of the model that they calibrate.
-FOLD_WEIGHT = FOLDS / (FOLDS - 1)
 NEVER_HELD_OUT = -1
 SAME_KEY = 1e-13  # relative: copies of a row have keys that differ by rounding at most
 
@@ -60,11 +58,7 @@ def _fit_folds(
         # A ν machine is the C machine with C = 1 / ρ, and that exists in every fold.
         task = replace(task, nu=None, machine_weight=-1.0 / full.solutions.report[c, :, EPSILON])
         job, start = replace(job, recipe=replace(job.recipe, task=task)), None
-    weights = job.targets.sample_weight * FOLD_WEIGHT
-    jobs = [
-        replace(job, targets=job.targets._replace(sample_weight=weights * (folds != fold)))
-        for fold in used
-    ]
+    jobs = [replace(job, targets=_reweighed(job.targets, folds != fold)) for fold in used]
     if not jobs or job.piece < head.n_machines:
         yield from (machines for own in jobs for _, machines in own.along(cost, start))
         return
@@ -77,6 +71,17 @@ def _fit_folds(
     for first in range(0, problems.size, size):
         own = problems.run(first, first + size), solutions.run(problems, first, first + size)
         yield Machines(trainer, *own, head.smaller, job.layout)
+
+
+def _reweighed(targets: Targets, trains: np.ndarray) -> Targets:
+    """Let a fold's training rows carry their classes' whole weight.
+
+    At a small C, scores grow with that weight, and the intercept swings on the least imbalance.
+    The fold's scores would then say little of the model that they are to calibrate.
+    """
+    labels, weights = targets.values, targets.sample_weight * trains
+    whole, kept = (np.bincount(labels, own)[labels] for own in (targets.sample_weight, weights))
+    return targets._replace(sample_weight=weights * (whole / kept))
 
 
 def _deal(job: Job) -> np.ndarray:
