@@ -106,7 +106,8 @@ def model_blocks(saved: Saved, facts: Record) -> list[Block]:
     """Return what `describe_model` found."""
     model, rows = as_table_model(saved), []
     for name, words in _FACTS.items():
-        if (value := facts.get(name)) is not None:
+        value = facts.get(name)
+        if value is not None and not (model.is_regression and name == "probabilities"):
             rows.append(
                 [words, listed(value, 30) if isinstance(value, list) else setting_text(value)]
             )
@@ -128,6 +129,9 @@ def model_blocks(saved: Saved, facts: Record) -> list[Block]:
 
 def settings_block(model: TableModel, settings: Record, heading: str, n_tried: int = 1) -> Block:
     """Return a model's settings, and any threshold and costs."""
+    if "epsilon" in settings and model.target_scale != 1:
+        tube = number(settings["epsilon"] * model.target_scale)
+        settings = settings | {"epsilon": f"{settings['epsilon']:g} deviations, which is {tube}"}
     rows = [[SETTINGS[name], setting_words(name, value)] for name, value in settings.items()]
     for rate, level in model.about.get("threshold_aim", {}).items():
         rows.append([f"Threshold for a {rate} of {100 * level:g}%", number(model.threshold)])

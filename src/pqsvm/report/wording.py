@@ -59,6 +59,8 @@ _VALUES = {
     "loss": {
         "hinge": "by their size (hinge)",
         "squared_hinge": "by their squared size (squared_hinge)",
+        "epsilon_insensitive": "by their size",
+        "squared_epsilon_insensitive": "by their squared size",
         "zero_one": "by their number (zero_one)",
     },
     "multiclass": {
@@ -90,7 +92,7 @@ def figure_text(name: str, value: float) -> str:
     """Write a share as "96.7%", and any other figure as a number."""
     if isnan(value) or name in _IN_OWN_UNITS or abs(value) >= 100:
         return number(value)
-    return f"{value:.1%}" if name in _SHARES else f"{value:.3f}"
+    return f"{value:z.1%}" if name in _SHARES else f"{value:z.3f}"
 
 
 def with_interval(name: str, estimate: Estimate, lead: str = "") -> str:

@@ -11,8 +11,7 @@ from pqsvm.tables.schema import TextColumn
 from pqsvm.tables.table_model import TableModel
 
 MOST_WEIGHTS = 1_000_000  # columns × machines; hashed text may have a thousand times as many
-_NEGLIGIBLE = 1e-6  # of the largest weight: about what a fit's tolerance leaves
-_ROUNDING = 1e-14  # of the largest weight: a sum that cancels leaves about this much
+_ROUNDING = 1e-10  # of the largest weight: what is left where a sum cancels
 _MISSING = "(missing)"
 
 
@@ -81,7 +80,7 @@ def selected_columns(model: TableModel) -> np.ndarray:
     sizes = _sizes(_coefficients(model))
     # The same weight for every category is only a constant.
     texts = [np.ptp(list(own.values()), axis=0).max() for _, own in _text_weights(model)]
-    return np.append(sizes[: len(model.preprocessor.factor_)], texts) > _NEGLIGIBLE * sizes.max()
+    return np.append(sizes[: len(model.preprocessor.factor_)], texts) > _ROUNDING * sizes.max()
 
 
 def _coefficients(model: TableModel) -> np.ndarray | sparse.csr_matrix:
@@ -93,7 +92,7 @@ def _coefficients(model: TableModel) -> np.ndarray | sparse.csr_matrix:
 def _columns(coef: np.ndarray | sparse.csr_matrix, places: np.ndarray | slice) -> np.ndarray:
     part = coef[:, places]
     part = part if isinstance(part, np.ndarray) else part.toarray()
-    return np.where(np.abs(part) > _ROUNDING * np.abs(part).max(initial=0.0), part, 0.0)
+    return np.where(np.abs(part) > _ROUNDING * abs(coef).max(), part, 0.0)
 
 
 def _sizes(coef: np.ndarray | sparse.csr_matrix) -> np.ndarray:
