@@ -21,15 +21,18 @@ def overlapping(n=60):
     return {"u": random.normal(y, 0.8), "v": 100 * random.normal(y, 1.5), "y": y}
 
 
-def test_nested_predictions_are_those_of_a_scikit_learn_loop(examples_of):
+@pytest.mark.parametrize("score", ["balanced_accuracy", "auc"])
+def test_nested_predictions_are_those_of_a_scikit_learn_loop(examples_of, score):
     examples = examples_of(overlapping())
     protocol = make_protocol(examples, cv="3")
-    ours = evaluate(protocol, Space(["rbf"], C=[0.05, 5.0], gamma=[0.1, 9.0])).verdicts[0]
+    ours = evaluate(
+        protocol, Space(["rbf"], C=[0.05, 5.0], gamma=[0.1, 9.0], score=score)
+    ).verdicts[0]
     for _, (train, test) in protocol.folds.splits():
         search = GridSearchCV(
             make_pipeline(StandardScaler(), sklearn.svm.SVC()),
             {"svc__C": [0.05, 5.0], "svc__gamma": [0.1, 9.0]},
-            scoring="balanced_accuracy",
+            scoring=score.replace("auc", "roc_auc"),
             cv=inner_splits(examples.take(train), 0),
         ).fit(examples.X[train], examples.y[train])
         assert_allclose(

@@ -117,6 +117,8 @@ def run_show(model_file: Path, outputs: Outputs) -> None:
         description.model_blocks(saved, facts),
         weight_pictures(as_table_model(saved)),
     )
+    if outputs.as_json:
+        facts |= description.decision_record(as_table_model(saved))
     publish(outputs, Page(f"The model {model_file.name}", "", blocks, pictures), facts)
 
 

@@ -78,7 +78,8 @@ def run_fit(job: Job, extras: Extras, output: Path | None = None) -> None:
         settings, heading = model.about["settings"], "Settings of the model of all the rows"
         blocks.append(description.settings_block(model, settings, heading, evaluation.n_settings))
         blocks += description.weight_blocks(model)
-        record = {"settings": settings} | description.decision_record(model)
+        if job.outputs.as_json:
+            record = {"settings": settings} | description.decision_record(model)
         if output:
             _save(model, output)
     page = Page(

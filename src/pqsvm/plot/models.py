@@ -66,14 +66,14 @@ def weights(
     table_model = as_table_model(model)
     if not is_linear(table_model):
         raise ValueError("Only a fitted linear model has weights.")
-    machines, largest, _ = formula_of(table_model)
-    ax, shown = axes_or_new(ax), [weight.name for weight in largest[:most]]
+    machines, largest, _ = formula_of(table_model, most)
+    ax, shown = axes_or_new(ax), [weight.name for weight in largest]
     if feature_names is not None:
         names = dict(zip(table_model.feature_names, feature_names, strict=True))
         shown = [names.get(name, name) for name in shown]
     elif table_model is not model and table_model.schema.sparse_width:
         shown = [f"x{index}" for index in shown]
-    values = np.reshape([weight.scaled for weight in largest[:most]], (-1, len(machines)))
+    values = np.reshape([weight.scaled for weight in largest], (-1, len(machines)))
     if len(machines) == 1 or not shown:
         bars(ax, shown, values[:, 0], [COLOURS[int(value > 0)] for value in values[:, 0]])
         favoured = "a higher value" if table_model.is_regression else table_model.classes_[1]

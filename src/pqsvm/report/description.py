@@ -73,7 +73,7 @@ def describe_model(saved: Saved) -> Record:
     if hasattr(machine, "support_"):
         facts["support_vectors"] = len(machine.support_)
     about = {name: value for name, value in model.about.items() if name not in _FOR_OUR_OWN_USE}
-    return facts | about.pop("settings", {}) | about | decision_record(model)
+    return facts | about.pop("settings", {}) | about
 
 
 def decision_record(model: TableModel) -> Record:
@@ -148,7 +148,7 @@ def weight_blocks(model: TableModel, most: int = MOST_COLUMNS) -> list[Block]:
     """Return the table of a linear model's largest weights, or none for another model."""
     if not is_linear(model):
         return []
-    formula, n_folds = formula_of(model), model.about.get("linear_folds", 0)
+    formula, n_folds = formula_of(model, most + 1), model.about.get("linear_folds", 0)
     is_single, rows = len(formula.machines) == 1, []
     header = ["Weight", "After scaling"] if is_single else formula.machines[:_MOST_MACHINES]
     for weight in formula.weights[:most]:

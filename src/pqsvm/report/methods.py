@@ -79,16 +79,18 @@ def _tuning(protocol: Protocol, space: Space) -> str:
 
 def _training(protocol: Protocol, space: Space, subject: str) -> Iterator[str]:
     examples = protocol.examples
-    kind = "a number" if examples.is_regression else f"{len(examples.labels)} classes"
+    kind = "value" if examples.is_regression else f"{len(examples.labels)} classes"
     yield (
-        f"{subject} trained with pqsvm {pqsvm.__version__} to predict {examples.roles.target} "
-        f"({kind}) from {counted(len(examples), 'row')} of {examples.source}, and assessed by "
-        f"{protocol.folds.description} (seed {protocol.seed})."
+        f"{subject} trained with pqsvm {pqsvm.__version__} to predict the {kind} of "
+        f"{examples.roles.target} from {counted(len(examples), 'row')} of {examples.source}, and "
+        f"assessed by {protocol.folds.description} (seed {protocol.seed})."
     )
     yield (
         "Scaling, medians for missing numbers and indicators for categories were learnt from "
         "training rows only."
     )
+    if examples.is_regression:
+        yield "The target was standardised, and predictions were turned back into its units."
     if examples.groups is not None:
         yield f"Rows that were grouped by {examples.roles.group} were never divided."
     if list(space.others.get("class_weight", ())) == ["balanced"]:

@@ -10,6 +10,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import ParameterGrid
 
 from pqsvm import model_selection
+from pqsvm.metrics.ranking import placements
 from pqsvm.study.examples import Examples
 from pqsvm.study.fitting import Setting, estimator_target, fit_setting
 from pqsvm.study.folds import sample_rows, tuning_splits
@@ -18,7 +19,6 @@ from pqsvm.study.space import Space
 MOST_TUNING_ROWS = 20_000
 # R² ranks settings as the squared error does, which a fold of like values cannot upset.
 _SCORERS = {
-    "auc": "roc_auc",
     "r2": "neg_mean_squared_error",
     "rmse": "neg_mean_squared_error",
     "mae": "neg_mean_absolute_error",
@@ -80,7 +80,14 @@ def plain_settings(setting: Setting, labels: list[str]) -> dict[str, Any]:
 def _scorer(space: Space) -> str | Callable[..., float]:
     if space.score == "cost" and space.costs is not None:
         return make_scorer(partial(_mean_cost, space.costs), greater_is_better=False)
+    if space.score == "auc":
+        return make_scorer(_area, response_method="decision_function")
     return _SCORERS.get(space.score, space.score)
+
+
+def _area(truth: np.ndarray, scores: np.ndarray) -> float:
+    """scikit-learn's own scorer checks its input for longer than a small fit takes."""
+    return placements(truth == 1, scores[None], None).area
 
 
 def _mean_cost(costs: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> float:

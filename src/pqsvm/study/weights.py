@@ -47,8 +47,8 @@ def is_linear(model: TableModel) -> bool:
     return getattr(machine_of(model), "kernel", "linear") == "linear"
 
 
-def formula_of(model: TableModel) -> Formula:
-    """Return the formula of a linear model."""
+def formula_of(model: TableModel, most: int = MOST_WEIGHTS) -> Formula:
+    """Return the formula of a linear model, with at most this many weights."""
     prepare, names, scale = model.preprocessor, model.schema.names, model.target_scale
     coef, n_numbers = _coefficients(model), len(prepare.factor_)
     constant = model.target_offset - model.threshold + scale * machine_of(model).model_.intercept
@@ -57,7 +57,8 @@ def formula_of(model: TableModel) -> Formula:
     sizes = _sizes(coef)[:n_numbers]
     # A sparse file's unused indices are no columns.
     places = np.arange(n_numbers) if names else np.flatnonzero(sizes)
-    places = places[np.argsort(-sizes[places], kind="stable")[: MOST_WEIGHTS // len(constant)]]
+    most = min(most, MOST_WEIGHTS // len(constant))
+    places = places[np.argsort(-sizes[places], kind="stable")[:most]]
     weights = [
         Weight(names[place] if names else str(place), own * prepare.factor_[place], own)
         for place, own in zip(places, scale * _columns(coef, places).T, strict=True)
@@ -72,7 +73,7 @@ def formula_of(model: TableModel) -> Formula:
         weights.append(Weight(column.name, own - base, own - base, value, reference, missing))
         constant += base
     weights.sort(key=lambda weight: -np.abs(weight.scaled).max())
-    return Formula(_machine_names(model), weights, constant)
+    return Formula(_machine_names(model), weights[:most], constant)
 
 
 def selected_columns(model: TableModel) -> np.ndarray:
