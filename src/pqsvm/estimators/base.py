@@ -18,12 +18,14 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from pqsvm.errors import InputError
+from pqsvm.estimators.glossary import DATA
 from pqsvm.estimators.inputs import checked_block, checked_features, checked_targets, function_input
 from pqsvm.estimators.parameters import recipe_of
 from pqsvm.model.fitted import Model, Rows, Support, row_count
 from pqsvm.model.planes import Matrix, Planes
 from pqsvm.runtime.cluster import is_dask
 from pqsvm.runtime.compiled import read_only
+from pqsvm.runtime.docstrings import documented
 from pqsvm.runtime.progress import progress_bar
 from pqsvm.runtime.threads import Workers
 from pqsvm.training.fitting import train
@@ -74,11 +76,16 @@ class SupportVectorMachine(BaseEstimator):
     n_jobs: int | None
     verbose: int
 
+    @documented(DATA)
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on the rows of X (dense, sparse or Dask) and their targets y.
+        """Train on the rows of X and their targets.
 
-        A `sample_weight` of k counts a row k times, and zero deletes it. If the fit fails or is
-        interrupted, the estimator stays as it was.
+        If the fit fails or is interrupted, the estimator stays as it was.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         return self._fit(X, y, sample_weight)
 
@@ -122,8 +129,15 @@ class SupportVectorMachine(BaseEstimator):
             return self.model_.apply(read, self._features(X, reset=False), workers)
 
     @blockwise
+    @documented(DATA)
     def predict(self, X: Any) -> np.ndarray:
-        """The prediction for each row. For Dask input it is a lazy Dask array."""
+        """Predict each row of X.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label, a number, or for one class 1 for an inlier and -1 for an outlier.
+        """
         model = self.model_
         with Workers(self.n_jobs) as workers:
             return model.predict(self._features(X, reset=False), workers)
@@ -184,8 +198,15 @@ class SupportVectorMachine(BaseEstimator):
 
 
 class Regressor(RegressorMixin, SupportVectorMachine):
+    @documented(DATA)
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination, R², of the predictions for X."""
+        """Return the coefficient of determination of the predictions for X.
+
+        Returns
+        -------
+        float
+            R², which is 1 for perfect predictions and 0 for always guessing the mean of y.
+        """
         return self._score(r2_score, X, y, sample_weight)
 
 

@@ -11,9 +11,11 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from pqsvm.estimators.base import SupportVectorMachine, blockwise
+from pqsvm.estimators.glossary import DATA
 from pqsvm.estimators.parameters import wants_probabilities
 from pqsvm.model import heads
 from pqsvm.model.fitted import Model
+from pqsvm.runtime.docstrings import documented
 
 
 def _has_probabilities(estimator: "Classifier") -> bool:
@@ -26,6 +28,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     # Under metadata routing, groups that are meant for a splitter must not be an error here.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
+    @documented(DATA)
     def fit(
         self,
         X: Any,
@@ -33,11 +36,14 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Train on the rows of X (dense, sparse or Dask) and their labels y.
+        """Train on the rows of X and their labels.
 
-        A `sample_weight` of k counts a row k times, and zero deletes it. `groups` names each row's
-        subject, whose rows then stay in one fold when probabilities are calibrated. If the fit
-        fails or is interrupted, the estimator stays as it was.
+        If the fit fails or is interrupted, the estimator stays as it was.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         return self._fit(X, y, sample_weight, groups)
 
@@ -52,17 +58,31 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         return self._head.classes
 
     @blockwise
+    @documented(DATA)
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes a score for each row, positive for `classes_[1]`; else one a class."""
+        """Return the scores from which the labels follow.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, one score that is positive for `classes_[1]`. With more, a score for
+            each class, or for each machine if `decision_function_shape="ovo"`.
+        """
         return self._apply(self._head.decisions, X)
 
     @available_if(_has_probabilities)
     @blockwise
+    @documented(DATA)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's calibrated probability.
+        """Return each class's calibrated probability. This needs `probability=True`.
 
         Class weights, costs or a small C move the boundary away from 50%, so the likeliest class
         may differ from the one that `predict` gives.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
         """
         if self._head.calibration is None:
             raise NotFittedError(
@@ -71,13 +91,27 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         return self._apply(self._head.probabilities, X)
 
     @available_if(_has_probabilities)
+    @documented(DATA)
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Return the natural logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The logarithms, in the order of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @documented(DATA)
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose class is predicted correctly."""
+        """Return the accuracy of the predictions for X.
+
+        Returns
+        -------
+        float
+            The share of rows, by weight, whose class is predicted correctly.
+        """
         return self._score(accuracy_score, X, y, sample_weight)
 
 

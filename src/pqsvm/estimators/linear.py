@@ -12,7 +12,9 @@ from sklearn.utils import check_X_y
 from pqsvm.errors import InputError
 from pqsvm.estimators.base import ClassWeight, Regressor, Seed, SupportVectorMachine
 from pqsvm.estimators.classifier import Classifier
+from pqsvm.estimators.glossary import CLASSIFIER, COLUMNS, LINEAR, MACHINE, REGRESSOR
 from pqsvm.model.planes import Matrix, Planes
+from pqsvm.runtime.docstrings import documented
 
 
 class Linear(SupportVectorMachine):
@@ -35,37 +37,26 @@ class Linear(SupportVectorMachine):
         return int(self.model_.training.n_iter.max())
 
 
+@documented(MACHINE, CLASSIFIER, LINEAR, set_by_fit=COLUMNS)
 class LinearSVC(Classifier, Linear):
-    """A linear support vector classifier, one class against the rest.
+    """A linear support vector classifier, which trains each class against the rest.
 
     It minimises ½‖w‖₂² (or ‖w‖₁) + C Σ loss, as scikit-learn's does, but the intercept is not
     penalised.
 
     Parameters
     ----------
-    penalty : {"l2", "l1"}
-        The norm of the weights. "l1" leaves unused features at exactly zero.
     loss : {"squared_hinge", "hinge"}
-        Either works with either penalty.
-    C : float
-        The cost of a margin violation; `inf` asks for a hard margin.
-    tol : float
-        The fit ends at a certified relative duality gap of `tol`².
-    max_iter : int
-        A limit on the solver's steps for each machine; −1 for none.
-    multi_class : "ovr"
-        One class against the rest. For any other code, use `SVC(kernel="linear")`.
-    probability, fit_intercept, class_weight, verbose, random_state, n_jobs
-        As in `SVC`.
-    dual, intercept_scaling
-        Accepted, and without effect: the solver follows from the data, and the intercept is free.
+        Whether a margin violation costs its square or its size.
+    multi_class : {"ovr"}
+        Each class against the rest. For any other code, use `SVC(kernel="linear")`.
 
-    Attributes
-    ----------
-    coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_
-        As in scikit-learn.
-    objective_, duality_gap_ : (machines,)
-        The objective reached, and a bound on how far above the optimum it is, relatively.
+    Examples
+    --------
+    >>> from pqsvm import LinearSVC
+    >>> X, y = [[0, 1], [1, 0], [4, 0], [5, 1]], [0, 0, 1, 1]
+    >>> LinearSVC(penalty="l1").fit(X, y).coef_ != 0  # the second column is of no use
+    array([[ True, False]])
     """
 
     def __init__(
@@ -112,32 +103,28 @@ class LinearSVC(Classifier, Linear):
         return self
 
 
+@documented(MACHINE, REGRESSOR, LINEAR, set_by_fit=COLUMNS)
 class LinearSVR(Regressor, Linear):
     """Linear support vector regression.
 
     It minimises ½‖w‖₂² (or ‖w‖₁) + C Σ loss, as scikit-learn's does, but the intercept is not
-    penalised.
+    penalised. A regression is one machine, so n_machines is 1 below.
 
     Parameters
     ----------
-    epsilon, C, loss
-        As in `SVR`.
-    penalty : {"l2", "l1"}
-        The norm of the weights. "l1" leaves unused features at exactly zero.
-    tol, max_iter, fit_intercept, verbose, n_jobs
-        As in `LinearSVC`.
-    warm_start : bool
-        Start from the last fit's solution.
-    dual, intercept_scaling, random_state
-        Accepted, and without effect: the solver follows from the data, the intercept is free,
-        and nothing is random.
+    random_state : int, RandomState or None
+        Accepted for scikit-learn's sake, and without effect.
 
     Attributes
     ----------
-    coef_, intercept_, n_iter_, n_features_in_, feature_names_in_
-        As in scikit-learn.
-    objective_, duality_gap_ : (1,)
-        The objective reached, and a bound on how far above the optimum it is, relatively.
+    coef_ : ndarray of shape (n_features,)
+        The weights.
+
+    Examples
+    --------
+    >>> from pqsvm import LinearSVR
+    >>> LinearSVR(C=10).fit([[0], [1], [2]], [100, 102, 104]).predict([[3]]).round(1)
+    array([106.])
     """
 
     def __init__(
@@ -172,6 +159,7 @@ class LinearSVR(Regressor, Linear):
         self.n_jobs = n_jobs
 
 
+@documented()
 def l1_min_c(
     X: ArrayLike,
     y: ArrayLike,
@@ -182,9 +170,26 @@ def l1_min_c(
 ) -> float:
     """Return the largest C at which an ℓ1-penalised classifier has no non-zero weight.
 
-    With `loss="squared_hinge"` the classifier is our `LinearSVC(penalty="l1")`, whose intercept is
-    free. With `loss="log"` it is scikit-learn's `LogisticRegression(solver="liblinear")`, whose
-    intercept is the weight of a constant column of `intercept_scaling`.
+    A search for C can start there, since every smaller value gives the same empty model.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        A row for each case.
+    y : array-like of shape (n_samples,)
+        The label of each row.
+    loss : {"squared_hinge", "log"}
+        "squared_hinge" is for our `LinearSVC(penalty="l1")`, whose intercept is free. "log" is for
+        scikit-learn's `LogisticRegression(solver="liblinear")`, whose intercept is penalised.
+    fit_intercept : bool
+        Whether the classifier has an intercept.
+    intercept_scaling : float
+        For "log" only: the value of the constant column whose weight is the intercept.
+
+    Returns
+    -------
+    float
+        The bound on C.
     """
     if loss not in ("squared_hinge", "log"):
         raise InputError(f"The 'loss' of l1_min_c must be 'squared_hinge' or 'log', not {loss!r}.")

@@ -7,27 +7,34 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from pqsvm.estimators.base import KernelChoice, WithSupport, blockwise
+from pqsvm.estimators.glossary import COLUMNS, DATA, MACHINE
+from pqsvm.runtime.docstrings import documented
 
 
+@documented(MACHINE, set_by_fit=COLUMNS)
 class OneClassSVM(OutlierMixin, WithSupport):
-    """Finds outliers: `predict` gives +1 for a row like the training rows, and −1 for others.
+    """An outlier detector, which draws a boundary around most of the training rows.
 
-    Rows on the boundary are inliers, so at most `nu` of the training weight is called an outlier.
+    `predict` gives 1 for a row like the training rows, and -1 for any other. Rows on the boundary
+    are inliers, so at most `nu` of the training weight is called an outlier. The model is one
+    machine, so n_machines is 1 below.
 
     Parameters
     ----------
     nu : float above 0, up to 1
         At most this share of the weight lies outside the boundary, and at least this share is in
         support vectors.
-    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start, n_jobs
-        As in `SVC`.
 
     Attributes
     ----------
-    offset_ : (1,)
-        ρ: `decision_function` is `score_samples` less this.
-    coef_, dual_coef_, intercept_, support_, objective_, duality_gap_, model_, ...
-        Those of `SVR`.
+    offset_ : ndarray of shape (1,)
+        The threshold ρ: `decision_function` is `score_samples` minus this.
+
+    Examples
+    --------
+    >>> from pqsvm import OneClassSVM
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]])
+    array([ 1, -1])
     """
 
     def __init__(
@@ -59,17 +66,43 @@ class OneClassSVM(OutlierMixin, WithSupport):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
+    @documented(DATA)
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on the rows of X, which a `sample_weight` of k counts k times. y is not used."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(X, None, sample_weight)
 
     @blockwise
+    @documented(DATA)
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each row: zero or more for an inlier."""
+        """Return how far inside the boundary each row lies.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Zero or more for an inlier, and below zero for an outlier.
+        """
         return self._apply(self.model_.head.decisions, X)
 
+    @documented(DATA)
     def score_samples(self, X: Any) -> np.ndarray:
-        """w·x for each row: the larger, the more usual."""
+        """Return the scores before `offset_` is subtracted.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The larger, the more usual the row.
+        """
         return self.decision_function(X) + self.offset_
 
     @property

@@ -1,40 +1,23 @@
 """`SVR` and `NuSVR`: regression with a kernel, in any norm."""
 
 from pqsvm.estimators.base import KernelChoice, Regressor, Seed, WithSupport
+from pqsvm.estimators.glossary import COLUMNS, MACHINE, REGRESSOR
+from pqsvm.runtime.docstrings import documented
 
 
+@documented(MACHINE, REGRESSOR, set_by_fit=COLUMNS)
 class SVR(Regressor, WithSupport):
     """Support vector regression: errors within ±ε cost nothing, and larger ones their excess.
 
-    With the defaults it is scikit-learn's `SVR`, and it takes all of that class's arguments.
+    It takes all the arguments of scikit-learn's `SVR`, and with them finds the same model within
+    `tol`. A regression is one machine, so n_machines is 1 below.
 
-    Parameters
-    ----------
-    C : float
-        The cost of each unit of error beyond ε.
-    epsilon : float
-        The half-width of the tube, in the units of y.
-    p : float from 1 to inf
-        The norm that measures distances between *inputs*. The *penalty* is its conjugate: `p=inf`
-        is the sparse ℓ1-penalised machine, and `p=1` penalises the largest weight.
-    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}
-        The excess error, or its square.
-    tol : float
-        A kernel fit ends when no condition is violated by more than `tol` × min(1, the standard
-        deviation of y); a linear fit at a relative duality gap of `tol`².
-    kernel, degree, gamma, coef0, shrinking, cache_size, verbose, max_iter, fit_intercept, \
-n_landmarks, random_state, warm_start, n_jobs
-        As in `SVC`.
-
-    Attributes
-    ----------
-    coef_, dual_coef_, intercept_, support_, support_vectors_, n_support_, n_iter_, fit_status_, \
-shape_fit_, n_features_in_, feature_names_in_
-        As in scikit-learn.
-    objective_, duality_gap_ : (1,)
-        The objective reached, and a bound on how far above the optimum it is, relatively.
-    model_ : Model
-        All of the above as one immutable value.
+    Examples
+    --------
+    >>> from pqsvm import SVR
+    >>> model = SVR(kernel="linear", C=10, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4])
+    >>> model.coef_.round(2)  # the flattest line that is within 0.5 of every row
+    array([[1.5]])
     """
 
     def __init__(
@@ -79,24 +62,29 @@ shape_fit_, n_features_in_, feature_names_in_
         self.n_jobs = n_jobs
 
 
+@documented(MACHINE, REGRESSOR, set_by_fit=COLUMNS)
 class NuSVR(Regressor, WithSupport):
     """Support vector regression in which the fit chooses the width of the tube.
+
+    A regression is one machine, so n_machines is 1 below.
 
     Parameters
     ----------
     nu : float above 0, up to 1
         At most this share of the weight lies outside the tube, and at least this share is in
         support vectors.
-    C, kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, p, \
-fit_intercept, n_landmarks, random_state, warm_start, n_jobs
-        As in `SVR`.
 
     Attributes
     ----------
     epsilon_ : float
         The half-width of the tube that the fit chose.
-    coef_, dual_coef_, intercept_, support_, objective_, duality_gap_, model_, ...
-        Those of `SVR`.
+
+    Examples
+    --------
+    >>> from pqsvm import NuSVR
+    >>> model = NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [0, 2, 4])
+    >>> model.predict([[3]]).round(1)
+    array([6.])
     """
 
     def __init__(

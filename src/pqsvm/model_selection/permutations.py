@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from pqsvm.model_selection.answers import Search
 from pqsvm.model_selection.engine import answer
+from pqsvm.model_selection.glossary import FOLDS
 from pqsvm.model_selection.handover import NotShareable, replayable, trying_shared_loop, users_step
 from pqsvm.model_selection.relabelling import Relabelling, in_row_space
 from pqsvm.model_selection.scoring import (
@@ -23,10 +24,12 @@ from pqsvm.model_selection.scoring import (
     named_measures,
 )
 from pqsvm.model_selection.splits import Splits
+from pqsvm.runtime.docstrings import documented
 from pqsvm.runtime.progress import progress_bar
 from pqsvm.runtime.threads import Workers
 
 
+@documented(FOLDS)
 def permutation_test_score(
     estimator: Any,
     X: Any,
@@ -41,10 +44,26 @@ def permutation_test_score(
     scoring: Any = None,
     params: dict[str, Any] | None = None,
 ) -> tuple[float, np.ndarray, float]:
-    """The score, the scores of shuffled targets and the p-value, as in scikit-learn.
+    """Test a cross-validated score against chance, by repeating it on shuffled targets.
 
-    The same `random_state` draws the same shuffles. With `groups`, targets are shuffled within
-    each group, which tests nothing where all of a subject's rows have one label.
+    Parameters
+    ----------
+    groups : array-like of shape (n_samples,)
+        The subject of each row. As in scikit-learn, targets are shuffled within each group, which
+        tests nothing where all of a subject's rows have one label.
+    n_permutations : int
+        The number of shuffles.
+    random_state : int, RandomState or None
+        The seed of the shuffles, which are the same as scikit-learn's.
+
+    Returns
+    -------
+    score : float
+        The mean score of the true targets.
+    permutation_scores : ndarray of shape (n_permutations,)
+        The mean score of each shuffle.
+    pvalue : float
+        (k + 1) / (n_permutations + 1), where k shuffles scored at least as well.
     """
     cv = replayable(cv)
     with trying_shared_loop():

@@ -10,9 +10,11 @@ from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
+from pqsvm.estimators.glossary import COLUMNS
 from pqsvm.estimators.parameters import wants_probabilities
 from pqsvm.model_selection.answers import Answers, Search
 from pqsvm.model_selection.engine import answer
+from pqsvm.model_selection.glossary import FOLDS, RESULTS, SEARCH, SEVERAL_SCORES
 from pqsvm.model_selection.handover import NotShareable, replayable, trying_shared_loop, users_step
 from pqsvm.model_selection.plan import check_grid_size, final_step
 from pqsvm.model_selection.scoring import (
@@ -22,6 +24,7 @@ from pqsvm.model_selection.scoring import (
     methods_of,
     named_measures,
 )
+from pqsvm.runtime.docstrings import documented
 
 Candidates = list[dict[str, Any]]
 
@@ -41,8 +44,20 @@ class _SharingSearch:
     @abstractmethod
     def _candidates(self) -> Candidates: ...
 
+    @documented(FOLDS)
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Score every candidate on every fold, and refit the best on all the rows."""
+        """Score every candidate on every fold, and refit the best on all the rows.
+
+        Parameters
+        ----------
+        params : dict
+            `groups` for the splitter, and arguments for the estimator's `fit`.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
         given, fit_params = self.cv, dict(params)
         groups, is_shared = fit_params.pop("groups", None), False
         self.cv = replayable(given)
@@ -101,11 +116,24 @@ class _SharingSearch:
             self.feature_names_in_ = best.feature_names_in_
 
 
+@documented(FOLDS, SEVERAL_SCORES, SEARCH, set_by_fit=RESULTS + COLUMNS)
 class GridSearchCV(_SharingSearch, model_selection.GridSearchCV):
-    """scikit-learn's `GridSearchCV`, with its arguments and results, sharing work between fits.
+    """Try every setting of a grid by cross-validation, and refit the best.
 
-    `n_jobs` counts threads, and None leaves their number to the estimator. `verbose` shows a
-    progress bar. Settings that share a fit share its time evenly in `cv_results_`.
+    It has the arguments and results of scikit-learn's `GridSearchCV`, and shares work between fits.
+
+    Parameters
+    ----------
+    param_grid : dict or list of dicts
+        The values to try for each parameter. A list stands for several grids.
+
+    Examples
+    --------
+    >>> from pqsvm import SVC, datasets
+    >>> from pqsvm.model_selection import GridSearchCV
+    >>> X, y = datasets.load_iris(return_X_y=True)
+    >>> GridSearchCV(SVC(), {"C": [0.01, 10]}).fit(X, y).best_params_
+    {'C': 10}
     """
 
     def _candidates(self) -> Candidates:
@@ -114,8 +142,22 @@ class GridSearchCV(_SharingSearch, model_selection.GridSearchCV):
         return list(grid)
 
 
+@documented(FOLDS, SEVERAL_SCORES, SEARCH, set_by_fit=RESULTS + COLUMNS)
 class RandomizedSearchCV(_SharingSearch, model_selection.RandomizedSearchCV):
-    """scikit-learn's `RandomizedSearchCV`, which draws the same settings. See `GridSearchCV`."""
+    """Try a random sample of settings by cross-validation, and refit the best.
+
+    It has the arguments and results of scikit-learn's `RandomizedSearchCV`, draws the same
+    settings, and shares work between fits.
+
+    Parameters
+    ----------
+    param_distributions : dict or list of dicts
+        For each parameter, a list of values or a distribution from `scipy.stats`.
+    n_iter : int
+        The number of settings to draw.
+    random_state : int, RandomState or None
+        The seed of the draws. With None they differ from run to run.
+    """
 
     def _candidates(self) -> Candidates:
         check_grid_size(self.n_iter)

@@ -10,10 +10,13 @@ from sklearn import model_selection
 
 from pqsvm.model_selection.answers import PREDICT, PROBABILITIES, Search
 from pqsvm.model_selection.engine import answer
+from pqsvm.model_selection.glossary import FOLDS, SEVERAL_SCORES
 from pqsvm.model_selection.handover import NotShareable, replayable, trying_shared_loop
 from pqsvm.model_selection.scoring import is_multimetric, measure_folds, methods_of, named_measures
+from pqsvm.runtime.docstrings import documented
 
 
+@documented(FOLDS, SEVERAL_SCORES)
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -31,7 +34,21 @@ def cross_validate(
     return_indices: bool = False,
     error_score: Any = np.nan,
 ) -> dict[str, Any]:
-    """Score an estimator on each fold, as `sklearn.model_selection.cross_validate` does."""
+    """Score an estimator on each fold, by one measure or several.
+
+    Parameters
+    ----------
+    return_estimator : bool
+        Also return each fold's fitted estimator. The folds then share no work.
+    return_indices : bool
+        Also return each fold's training and test rows.
+
+    Returns
+    -------
+    dict of arrays
+        `fit_time`, `score_time` and `test_score`, each with a value for each fold. Several measures
+        give a `test_NAME` each.
+    """
     cv = replayable(cv)
     with trying_shared_loop():
         if return_estimator:
@@ -73,6 +90,7 @@ def cross_validate(
     )
 
 
+@documented(FOLDS)
 def cross_val_score(
     estimator: Any,
     X: Any,
@@ -87,7 +105,13 @@ def cross_val_score(
     pre_dispatch: int | str = "2*n_jobs",
     error_score: Any = np.nan,
 ) -> np.ndarray:
-    """One score for each fold, as `sklearn.model_selection.cross_val_score` gives."""
+    """Score an estimator on each fold, by one measure.
+
+    Returns
+    -------
+    ndarray of shape (n_folds,)
+        The score of each fold's test rows.
+    """
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(
             f"scoring must be one name or function; for {scoring!r} use cross_validate."
@@ -107,6 +131,7 @@ def cross_val_score(
     )["test_score"]
 
 
+@documented(FOLDS)
 def cross_val_predict(
     estimator: Any,
     X: Any,
@@ -120,7 +145,18 @@ def cross_val_predict(
     pre_dispatch: int | str = "2*n_jobs",
     method: str = "predict",
 ) -> np.ndarray:
-    """Each row's answer from the fold that left it out, as in scikit-learn."""
+    """Predict each row with the model of the fold that left it out.
+
+    Parameters
+    ----------
+    method : {"predict", "decision_function", "predict_proba", "predict_log_proba"}
+        The method that gives the answers.
+
+    Returns
+    -------
+    ndarray
+        The answers, in the order of the rows of X.
+    """
     cv = replayable(cv)
     with trying_shared_loop():
         asked = PROBABILITIES if method == "predict_log_proba" else method
@@ -147,6 +183,7 @@ def cross_val_predict(
     )
 
 
+@documented(FOLDS)
 def validation_curve(
     estimator: Any,
     X: Any,
@@ -163,7 +200,22 @@ def validation_curve(
     error_score: Any = np.nan,
     params: dict[str, Any] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The training and the test scores, shaped (value, fold), as in scikit-learn."""
+    """Cross-validate each of several values of one parameter.
+
+    Parameters
+    ----------
+    param_name : str
+        The parameter to vary, such as "C" or "svc__gamma".
+    param_range : array-like of shape (n_values,)
+        Its values.
+
+    Returns
+    -------
+    train_scores : ndarray of shape (n_values, n_folds)
+        The scores of the training rows.
+    test_scores : ndarray of shape (n_values, n_folds)
+        The scores of the test rows.
+    """
     cv = replayable(cv)
     with trying_shared_loop():
         if is_multimetric(scoring) or not isinstance(param_range, Collection):

@@ -62,10 +62,19 @@ def _tensor(name: str, kind: int, *shape: int | None) -> ValueInfoProto:
 
 
 def to_onnx(model: Any) -> ModelProto:
-    """Return an ONNX model of anything that `pqsvm.save` takes, or of a fitted search's best one.
+    """Convert a fitted model, with its preprocessing, to an ONNX graph that works in float64.
 
-    A classifier's outputs are `label`, `scores` and, if it has them, `probabilities`. A regression
-    has `prediction`, and one class has `label` and `scores`.
+    Parameters
+    ----------
+    model : estimator, Pipeline, TableModel or search
+        Anything that `pqsvm.save` takes, or a fitted search, whose best model is converted. Its
+        kernel must be a built-in one.
+
+    Returns
+    -------
+    onnx.ModelProto
+        A classifier's outputs are `label`, `scores` and, if it has them, `probabilities`. A
+        regression has `prediction`, and one class has `label` and `scores`.
     """
     graph, model = Graph(), getattr(model, "best_estimator_", model)
     table = model if isinstance(model, TableModel) else None

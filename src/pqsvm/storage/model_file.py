@@ -22,10 +22,20 @@ class _Refusal(ValueError):
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model, replacing `path` only once the new file is complete.
+    """Write a fitted model to a file that holds no code.
 
-    `model` is one of our estimators, a `Pipeline` of `StandardScaler` or `MinMaxScaler` steps
-    that ends in one, or a model made by `pqsvm fit`.
+    Parameters
+    ----------
+    model : estimator, Pipeline or TableModel
+        One of our estimators, a `Pipeline` of `StandardScaler` or `MinMaxScaler` steps that ends
+        in one, or a model made by `pqsvm fit`. For a search, give its `best_estimator_`.
+    path : str or path
+        Where to write. An older file is replaced only once the new one is complete.
+
+    Raises
+    ------
+    ValueError
+        If the model has any other part, such as a kernel function.
     """
     description, arrays = model_to_state(model)
     header = {"format": "pqsvm", "version": FORMAT_VERSION, "written_by": pqsvm.__version__}
@@ -38,7 +48,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model written by `save` or `pqsvm fit`. Nothing in the file is run as code."""
+    """Read a model written by `save` or `pqsvm fit`. Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path : str or path
+        A model file of this or any earlier format.
+
+    Returns
+    -------
+    estimator, Pipeline or TableModel
+        The fitted model.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model, or has a newer format.
+    """
     with open(path, "rb") as file:
         try:
             arrays = _read_arrays(file, path)
