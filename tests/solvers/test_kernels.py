@@ -13,11 +13,15 @@ from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels, rbf_ker
 from pqsvm import SVC, NotSeparableError
 
 
+def coefficients(model):
+    return sparse.csr_array(model.dual_coef_).toarray()[0]
+
+
 def violation(model, K, y, C):
     """LIBSVM's measure, recomputed from the public attributes."""
     signs, dual = 2.0 * y - 1, np.zeros(len(y))
-    dual[model.support_] = model.dual_coef_[0]
-    gradient = signs - K[:, model.support_] @ model.dual_coef_[0]
+    dual[model.support_] = coefficients(model)
+    gradient = signs - K[:, model.support_] @ coefficients(model)
     assert abs(dual.sum()) < 1e-9 * np.abs(dual).sum() and (dual * signs <= C).all()
     rises, falls = dual < np.maximum(C * signs, 0), dual > np.minimum(C * signs, 0)
     return gradient[rises].max() - gradient[falls].min()
@@ -85,7 +89,7 @@ def test_the_model_meets_tol_in_float64(C, n, d, form, cache_size):
     model = SVC(C=C, gamma=0.5 / d, cache_size=cache_size).fit(form(X), y)
     K = rbf_kernel(X, gamma=0.5 / d)
     assert violation(model, K, y, C) <= 1e-3
-    dual = model.dual_coef_[0]
+    dual = coefficients(model)
     energy = dual @ K[np.ix_(model.support_, model.support_)] @ dual
     margins = (2 * y - 1) * (K[:, model.support_] @ dual + model.intercept_)
     primal = energy / 2 + C * np.maximum(0, 1 - margins).sum()
@@ -123,7 +127,7 @@ def test_other_objectives_match_clarabel(C, loss, fit_intercept):
 def test_the_shift_uses_kernel_pca_coordinates(p, q, cache_size):
     X, y = noisy_plane(300, 4)
     model = SVC(gamma=0.3, p=p, q=q, cache_size=cache_size).fit(X, y)
-    u = kernel_root(rbf_kernel(X, gamma=0.3))[:, model.support_] @ model.dual_coef_[0]
+    u = kernel_root(rbf_kernel(X, gamma=0.3))[:, model.support_] @ coefficients(model)
     positive, negative = (np.linalg.norm(u, conjugate(exponent)) for exponent in (p, q))
     assert_allclose(model.bias_shift_, (negative - positive) / (negative + positive), atol=1e-3)
 
@@ -133,7 +137,7 @@ def test_other_norms_are_linear_machines_on_kernel_features(p):
     X, y = noisy_plane(70, 3)
     model, K = SVC(gamma=0.3, p=p).fit(X, y), rbf_kernel(X, gamma=0.3)
     w = np.zeros(70)
-    w[model.support_] = model.dual_coef_[0]
+    w[model.support_] = coefficients(model)
     optimum = convex_solution(K, y, 1, p)[2]
     assert objective(K, y, w, model.intercept_[0], 1, p) == pytest.approx(optimum, rel=2e-6)
     assert_allclose(model.decision_function(X), K @ w + model.intercept_, atol=1e-9)
@@ -267,7 +271,7 @@ def test_float32_updates_of_a_large_machine_leave_tol_true_in_float64(d, offset,
     X += offset * (kernel == "rbf")
     model = SVC(kernel=kernel, C=C, gamma=1 / d).fit(X, y)
     alpha, signs = np.zeros(len(y)), 2 * y - 1
-    alpha[model.support_] = np.abs(model.dual_coef_[0])
+    alpha[model.support_] = np.abs(coefficients(model))
     scores = model.decision_function(X)
     rises, falls = np.where(y, alpha < C, alpha > 0), np.where(y, alpha > 0, alpha < C)
     assert (signs - scores)[rises].max() - (signs - scores)[falls].min() <= 1e-3

@@ -1,25 +1,45 @@
 """Weighted sums of kernel values over fixed points: what a kernel model predicts with."""
 
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.kernels.basis import Basis, ColumnBasis, DenseBasis, Kernel, basis_of
-from pqsvm.kernels.formulas import POLY, Formula
+from pqsvm.kernels.basis import Basis, ColumnBasis, DenseBasis, Kernel, Rows, basis_of
+from pqsvm.kernels.formulas import LAPLACIAN, POLY, Formula, exposures
+from pqsvm.kernels.points import INTEGER_ERROR, LONGEST, SAFETY, SINGLE_ERROR, points_of
+from pqsvm.kernels.registers import INTEGERS_ARE_QUICK
 from pqsvm.kernels.tiles import Weights
 from pqsvm.runtime.threads import Workers
 
-LEAST_SINGLE_ROWS = 200  # fewer rows do not repay the check of float32's rounding
+LEAST_ROUGH_ROWS = 200  # fewer rows do not repay measuring the rounding
+LEAST_INTEGER_COLUMNS = 8
+# Scores are of order one. A usual error above this would leave too many labels to compute again.
+LARGEST_USEFUL_ERROR = 0.1
+PROBES, FAR_PROBES = 16, 8
+
+
+class RoughForm(NamedTuple):
+    """An expansion in float32. A sum errs by less than its rate times the row's exposure."""
+
+    basis: DenseBasis
+    weights: Weights
+    rates: np.ndarray
+    seen_error: float  # the largest on the probes
+    largest_exposure: float  # of a source
+    usual_exposure: float
 
 
 class Expansion:
-    """`points` are the support vectors, or for a precomputed kernel their columns."""
+    """`points` are the support vectors, or for a precomputed kernel their columns.
 
-    def __init__(self, kernel: Kernel, points: Any, weights: Weights, tol: float) -> None:
+    Rows in float32 are scored in float32, where its rounding stays within `tol`.
+    """
+
+    def __init__(self, kernel: Kernel, points: Rows, weights: Weights, tol: float) -> None:
         self.kernel, self.points, self.weights, self.tol = kernel, points, weights, tol
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[Kernel, Rows, Weights, float]]:
         return Expansion, (self.kernel, self.points, self.weights, self.tol)
 
     @cached_property
@@ -35,42 +55,97 @@ class Expansion:
         arrays = (np.require(part, requirements=["C", "W"]) for part in (values, starts, outputs))
         return Weights(next(arrays), next(arrays), next(arrays), n_outputs)
 
-    @cached_property
-    def _single(self) -> tuple[DenseBasis, Weights, float] | None:
-        """The float32 form and the squared length of row up to which its error is within `tol`."""
-        basis, weights = self.basis, self._own_weights
-        if not isinstance(basis, DenseBasis) or not 0 < basis.sources.norms.max(initial=0) < 1e30:
-            return None
+    def exact_scores(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
+        return self.basis.sums(X, rows, self._own_weights, workers)
+
+    def scores(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
+        is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
+        form = self._single if is_single and self.tol and len(X) >= LEAST_ROUGH_ROWS else None
+        # The probes are few, so allow for an error four times the largest on them.
+        if form is None or not 4.0 * form.seen_error < self.tol:
+            return self.exact_scores(X, rows, workers)
+        sums, exposure = self._rough_sums(form, X, rows, workers)
         assert isinstance(self.kernel, Formula)
-        single = DenseBasis(self.kernel, self.points, np.arange(basis.size), np.float32)
-        with np.errstate(over="ignore"):
-            single_weights = weights._replace(values=weights.values.astype(np.float32))
-        # Rounding is worst far from the centre, so probe there as well as all over.
-        by_length = np.argsort(basis.sources.norms)
-        probes = np.concatenate([by_length[-8:], by_length[:: basis.size // 16 + 1]])
-        exact, rounded = np.zeros((2, len(probes), weights.n_outputs))
-        points = self.points[probes].astype(np.float32)
-        basis.add_sums(points, np.arange(len(probes)), weights, exact)
-        single.add_sums(points, np.arange(len(probes)), single_weights, rounded)
-        room = self.tol / (4.0 * np.abs(exact - rounded).max() + 1e-30)
-        if not room > 1.0:
+        # A polynomial's error grows with the row. The other kernels' values are bounded.
+        room = self.tol / (4.0 * form.seen_error + 1e-30) if self.kernel.kind == POLY else 1e3
+        far = np.flatnonzero(~(exposure <= min(room, 1e6) * form.largest_exposure))
+        if len(far):
+            sums[far] = self.exact_scores(X, rows[far], workers)
+        return sums
+
+    def estimates(
+        self, X: Rows, rows: np.ndarray, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Rough sums, and for each row a bound on their errors. None where they would not pay."""
+        form = self._quickest if len(rows) >= LEAST_ROUGH_ROWS else None
+        if form is None:
             return None
-        growth = room ** (2.0 / max(self.kernel.degree, 1)) if self.kernel.kind == POLY else 1e6
-        return single, single_weights, basis.sources.norms.max() * min(growth, 1e6)
+        sums, exposure = self._rough_sums(form, X, rows, workers)
+        bounds = form.rates.max() * exposure
+        lost = ~(exposure < LONGEST**0.5)
+        sums[lost], bounds[lost] = 0.0, np.inf
+        return sums, bounds
 
-    def scores(self, X: Any, rows: np.ndarray, workers: Workers) -> np.ndarray:
-        wants_single = (
-            isinstance(X, np.ndarray) and X.dtype == np.float32 and len(X) >= LEAST_SINGLE_ROWS
+    def _rough_sums(
+        self, form: RoughForm, X: Rows, rows: np.ndarray, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sums, and each row's exposure."""
+        assert isinstance(self.kernel, Formula)
+        basis, weights = form.basis, form.weights
+        sums, norms = np.zeros((len(rows), weights.n_outputs)), np.empty(len(rows))
+        workers.map(
+            lambda band: basis.add_measured_sums(X, rows[band], weights, sums[band], norms[band]),
+            basis.bands(len(rows)),
+            basis.work(len(rows)),
         )
-        if not wants_single or self._single is None:
-            return self.basis.sums(X, rows, self._own_weights, workers)
-        single, weights, longest = self._single
-        out = np.zeros((len(rows), weights.n_outputs))
+        return sums, exposures(self.kernel, norms)
 
-        def add_band(band: slice) -> None:
-            if single.add_measured_sums(X, rows[band], weights, out[band]) > longest:
-                out[band] = 0.0
-                self.basis.add_sums(X, rows[band], self._own_weights, out[band])
+    @cached_property
+    def _single(self) -> RoughForm | None:
+        return self._rough_form(False)
 
-        workers.map(add_band, single.bands(len(rows)), single.work(len(rows)))
-        return out
+    @cached_property
+    def _quickest(self) -> RoughForm | None:
+        """Integers if their error is small enough, or else float32 if its is."""
+        if not isinstance(self.kernel, Formula):
+            return None
+        has_integers = INTEGERS_ARE_QUICK and self.kernel.kind != LAPLACIAN
+        for integer in (True, False)[
+            not has_integers or self.points.shape[1] < LEAST_INTEGER_COLUMNS :
+        ]:
+            form = self._rough_form(True) if integer else self._single
+            if form is None or form.rates.max() * form.usual_exposure < LARGEST_USEFUL_ERROR:
+                return form
+        return None
+
+    def _rough_form(self, integer: bool) -> RoughForm | None:
+        exact, weights, kernel = self.basis, self._own_weights, self.kernel
+        if not (isinstance(exact, DenseBasis) and isinstance(kernel, Formula) and exact.size):
+            return None
+        X = self.points if isinstance(self.points, np.ndarray) else self.points.toarray()
+        everyone, exposure = np.arange(exact.size), exposures(kernel, exact.norms)
+        if not (exposure.max() < LONGEST**0.5 and np.abs(weights.values).max() < LONGEST**0.5):
+            return None
+        points = points_of(kernel, X, everyone)._replace(integer=integer)
+        basis = DenseBasis(points, everyone, np.float32)
+        rounded = weights._replace(values=weights.values.astype(np.float32))
+        # Rounding is worst far from the centre, so probe there as well as all over.
+        by_length = np.argsort(exposure)
+        probes = np.concatenate([by_length[-FAR_PROBES:], by_length[:: exact.size // PROBES + 1]])
+        wanted, found = np.zeros((2, len(probes), weights.n_outputs))
+        exact.add_sums(X, probes, weights, wanted)
+        basis.add_sums(X, probes, rounded, found)
+        errors = np.abs(found - wanted)
+        # Independent errors add up as the ℓ2 norm of the weights; the probes show any that do not.
+        reach = weights.values * exposure if kernel.kind == POLY else weights.values
+        expected = (INTEGER_ERROR if integer else SINGLE_ERROR) * _norms_by_output(weights, reach)
+        rates = np.maximum(expected, SAFETY * (errors / exposure[probes, None]).max(axis=0))
+        usual = exposure[by_length[exact.size // 2]]
+        return RoughForm(basis, rounded, rates, errors.max(), exposure.max(), usual)
+
+
+def _norms_by_output(weights: Weights, values: np.ndarray) -> np.ndarray:
+    running = np.zeros((len(values), values.shape[1] + 1))
+    np.cumsum(values**2, axis=1, out=running[:, 1:])
+    squares = np.diff(running[:, weights.segment_starts], axis=1).T
+    return np.sqrt(np.bincount(weights.outputs.ravel(), squares.ravel(), weights.n_outputs))

@@ -1,6 +1,7 @@
-"""The kernel among the training rows: computed on demand, stored whole, or cached by row."""
+"""The kernel among the training rows: computed on demand or stored whole, exactly or roughly."""
 
-from typing import Any
+import copy
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -8,181 +9,199 @@ from scipy import sparse
 from pqsvm.kernels import tiles
 from pqsvm.kernels.basis import (
     SOURCE_VALUES,
+    Basis,
     DenseBasis,
     Kernel,
+    Rows,
     basis_of,
-    centre_of,
     is_quicker_dense,
     plain_weights,
+    value_cost,
 )
-from pqsvm.kernels.formulas import RBF, Formula
+from pqsvm.kernels.formulas import LAPLACIAN, Formula, exposures
+from pqsvm.kernels.points import Points, matrix_of, panels_size, point_length, points_of, round_rows
+from pqsvm.kernels.registers import INTEGERS_ARE_QUICK
 from pqsvm.runtime.compiled import read_only
-from pqsvm.runtime.threads import Workers
+from pqsvm.runtime.threads import Workers, even_slices
 
-NARROW = 40  # up to this many dense columns, a kernel row is cheap to compute alone
-FAIRLY_NARROW = 128
-DEAR = 200  # beyond this many, a row is worth keeping even if it may not be needed again
-
-
-def _working_columns(kernel: Any, X: np.ndarray) -> float:
-    """How many columns a row costs: the RBF kernel skips entries that are at the centre."""
-    n, d = X.shape
-    if kernel.kind != RBF or not NARROW < d <= DEAR or n < 500:
-        return d
-    sample = np.arange(0, n, n // 15)
-    return np.count_nonzero(X[sample] != centre_of(kernel, X, sample)) / len(sample) + 0.1 * d
+NARROW = 40  # up to this many dense columns, a value is as quick to compute as to fetch
+LEAST_INTEGER_COLUMNS = 24  # with fewer, the formula takes most of the time in any case
+# Beyond these exposures, of any row and of the usual one, float32 keeps too few digits.
+LARGEST_EXPOSURE, USUAL_EXPOSURE = 1e6, 100.0
+UNKNOWN_COST = 10.0  # nanoseconds for a value of a sparse kernel, or of a user's function
+MIRROR_COST = 0.6  # nanoseconds to store a value twice, in fresh pages
+PARTS_HELD = 64  # partial sums, each as long as the rows, that wait to be added in order
+FUNCTION_SOURCES = 4096  # sources at a time for a sparse kernel or a user's function
 
 
 class Gram:
-    """Kernel values computed when they are asked for, unless `store` has been called."""
+    """Kernel values computed when they are asked for, unless they are stored in `matrix`."""
 
-    def __init__(self, kernel: Kernel, X: Any, n_rows: int, budget: float) -> None:
+    def __init__(self, kernel: Kernel, X: Rows, n_rows: int, budget: float) -> None:
+        is_formula = isinstance(kernel, Formula)
         # One block of sources is unpacked anyway, and here that is all of X.
-        if isinstance(kernel, Formula) and sparse.issparse(X) and is_quicker_dense(X, n_rows):
+        if is_formula and sparse.issparse(X) and is_quicker_dense(X, n_rows):
             X = X.toarray() if X.shape[1] * n_rows <= 0.1 * budget else X
         self.kernel, self.X, self.n_rows = kernel, X, n_rows
-        self.budget = budget  # kernel values that may be held
-        self.dtype: Any = np.float64  # of the work in `product`
-        self.matrix: np.ndarray | None = None
-        if kernel is None and X.dtype == np.float64:
-            self.matrix = read_only(X)
-        self.is_dense = isinstance(kernel, Formula) and isinstance(X, np.ndarray)
-        self.is_narrow = self.is_dense and _working_columns(kernel, X) <= NARROW
-        has_tiles = self.is_dense or (isinstance(kernel, Formula) and is_quicker_dense(X, 1))
-        self.is_dear = not has_tiles or X.shape[1] > DEAR
-        self.source_rows = max(256, SOURCE_VALUES // X.shape[1]) if has_tiles else 4096
+        self.budget = budget  # float64 values that may be held
+        self.dtype: type = np.float64  # of the values that it gives
+        self.matrix = read_only(X) if kernel is None else None
+        self.points: Points | None = None
+        if isinstance(kernel, Formula) and isinstance(X, np.ndarray):
+            self.points = points_of(kernel, X, np.arange(n_rows))
+        self.exposures = np.empty(0)  # of the rows to rounding, where the values are rough
+        self._rough: list[Self | None] = []
+        has_tiles = self.points is not None or (is_formula and is_quicker_dense(X, 1))
+        self._most_sources = (
+            max(tiles.CHUNK, SOURCE_VALUES // X.shape[1]) if has_tiles else FUNCTION_SOURCES
+        )
 
     @property
     def fits(self) -> bool:
-        return self.n_rows**2 <= 0.8 * self.budget
+        return self.n_rows**2 * np.dtype(self.dtype).itemsize <= 0.8 * 8 * self.budget
 
     @property
-    def is_on_hand(self) -> bool:
-        """Whether single rows of the kernel are cheap."""
-        return self.is_narrow or self.matrix is not None
+    def is_narrow(self) -> bool:
+        return self.points is not None and len(self.points.centre) <= NARROW
 
-    def prefer_single_rows(self) -> None:
-        """Along a path of C, or from a close start, rows made on demand pay for wider X too."""
-        self.is_narrow = self.is_dense and self.X.shape[1] <= FAIRLY_NARROW
+    @property
+    def is_convex(self) -> bool:
+        """Whether the kernel is known to be positive semi-definite."""
+        return isinstance(self.kernel, Formula) and self.kernel.is_convex
+
+    @property
+    def value_cost(self) -> float:
+        """Nanoseconds to compute one value, roughly."""
+        return UNKNOWN_COST if self.points is None else value_cost(self.points, self.dtype)
+
+    def rough(self, workers: Workers) -> Self | None:
+        """The same kernel in float32, from a rounded copy of X. None where that would not do."""
+        if self.points is None or not self.is_convex or self.matrix is not None:
+            return None
+        if not self._rough:
+            self._rough = [self._rounded(workers)]
+        return self._rough[0]
+
+    def _rounded(self, workers: Workers) -> Self | None:
+        assert self.points is not None
+        formula, d = self.points.formula, len(self.points.centre)
+        integer = INTEGERS_ARE_QUICK and d >= LEAST_INTEGER_COLUMNS and formula.kind != LAPLACIAN
+        points = self.points._replace(integer=integer)
+        rows = np.arange(self.n_rows)
+        rounded = np.empty((len(rows), point_length(points, np.float32)), np.float32)
+        workers.map(
+            lambda band: round_rows(points, rows[band], rounded[band].reshape(-1)),
+            even_slices(len(rows), 1 + len(rows) * d // 2**18),
+            0.7 * len(rows) * d,
+        )
+        rough = copy.copy(self)
+        rough.points, rough.dtype = points._replace(rounded=rounded), np.float32
+        rough.exposures = exposure = exposures(formula, rounded[:, -1])
+        is_usual = 2 * np.count_nonzero(exposure < USUAL_EXPOSURE) > len(rows)
+        return rough if is_usual and exposure.max() < LARGEST_EXPOSURE else None
 
     def store(self, workers: Workers) -> None:
-        """Compute every value once, for all machines, folds and settings."""
-        if self.matrix is None and self.fits and not self.is_narrow:
+        """Compute every value once for many fits, if they fit and are quicker to fetch."""
+        if self.fits and not self.is_narrow:
+            self.store_anyway(workers)
+
+    def store_anyway(self, workers: Workers) -> None:
+        if self.matrix is None:
             self.matrix = self.block(np.arange(self.n_rows), workers)
-            self.budget -= self.matrix.size
+            self.budget -= self.matrix.nbytes / 8
 
-    def block(
-        self, rows: np.ndarray, workers: Workers, out: np.ndarray | None = None
-    ) -> np.ndarray:
+    def basis(self, sources: np.ndarray, workers: Workers) -> tuple[Basis, Rows]:
+        """The basis of these rows, and the X to apply it to."""
         if self.matrix is not None:
-            return read_only(self.matrix[rows].take(rows, axis=1))
-        basis = basis_of(self.kernel, self.X, rows)
-        if not isinstance(basis, DenseBasis):
-            return read_only(basis.block(self.X, rows, workers, out))
-        n = len(rows)
-        block, height = np.empty((n, n)) if out is None else out, 80 if n <= 1024 else 256
+            return basis_of(None, self.matrix, sources), self.matrix
+        if self.points is not None:
+            return DenseBasis(self.points, sources, self.dtype, workers), self.points
+        return basis_of(self.kernel, self.X, sources), self.X
 
-        def upper_band(low: int) -> None:
-            high = min(low + height, n)
-            basis.fill(self.X, rows[low:high], block[low:high], low)
-            tiles.mirror(block, low, high)
-
-        workers.map(upper_band, range(0, n, height), basis.work(n) / 2)
+    def block(self, rows: np.ndarray, workers: Workers) -> np.ndarray:
+        """The values among these rows."""
+        if self.matrix is not None or callable(self.kernel):
+            basis, X = self.basis(rows, workers)
+            return read_only(basis.block(X, rows, workers))
+        block: np.ndarray = np.empty((len(rows), len(rows)), self.dtype)
+        self.extend(block, rows, 0, workers)
         return read_only(block)
 
-    def product(
-        self,
-        rows: np.ndarray,
-        sources: np.ndarray,
-        factors: np.ndarray,
-        workers: Workers,
-        again: Any = None,
-    ) -> np.ndarray:
-        """Σ_j factors[j] k(row, sources[j]) for each of `rows`.
+    def extend(self, block: np.ndarray, rows: np.ndarray, known: int, workers: Workers) -> None:
+        """Fill the corner of `block` with the values among `rows`, given those of the first few.
 
-        `again` marks the sources that are likely to be asked for again, for a cache's sake.
+        Only the values left of the diagonal are computed, and then mirrored.
         """
+        for left in range(0, len(rows), self._most_sources):
+            self._extend_columns(block, rows, known, left, workers)
+
+    def _extend_columns(
+        self, block: np.ndarray, rows: np.ndarray, known: int, left: int, workers: Workers
+    ) -> None:
+        basis, X = self.basis(rows[left : left + self._most_sources], workers)
+        first, end = max(known, left), left + basis.size
+        height = 2 * tiles.BAND if isinstance(basis, DenseBasis) else basis.band_height()
+
+        def fill_band(low: int) -> None:
+            high = min(low + height, len(rows))
+            basis.fill(X, rows[low:high], block[low:high], left, min(high, end) - left)
+            tiles.mirror(block, low, high, left, end)
+
+        # The longest bands go first, so that the threads end together.
+        work = (basis.value_cost + MIRROR_COST * bool(basis.value_cost)) * basis.size
+        workers.map(
+            fill_band, range(first, len(rows), height)[::-1], 0.7 * work * (len(rows) - first)
+        )
+
+    def product(
+        self, rows: np.ndarray, sources: np.ndarray, factors: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        """Σ_j factors[j] k(row, sources[j]) for each of `rows`."""
         if self.matrix is not None:
             return _stored_sum(self.matrix, sources, factors, workers)[rows]
+        if self.dtype == np.float64 and self.points is not None and _begins_with(rows, sources):
+            return _symmetric_product(self.points, rows, factors, workers)
         total = np.zeros(len(rows))
-        step = self.source_rows
-        for low in range(0, len(sources), step):
-            basis = basis_of(self.kernel, self.X, sources[low : low + step], self.dtype)
-            weights = plain_weights(factors[None, low : low + step].astype(self.dtype))
-            total += basis.sums(self.X, rows, weights, workers)[:, 0]
+        for low in range(0, len(sources), self._most_sources):
+            own = slice(low, low + self._most_sources)
+            basis, X = self.basis(sources[own], workers)
+            weights = plain_weights(factors[None, own].astype(self.dtype))
+            total += basis.sums(X, rows, weights, workers)[:, 0]
         return total
+
+
+def _begins_with(rows: np.ndarray, sources: np.ndarray) -> bool:
+    return len(sources) > 0 and np.array_equal(rows[: len(sources)], sources)
+
+
+def _symmetric_product(
+    points: Points, rows: np.ndarray, factors: np.ndarray, workers: Workers
+) -> np.ndarray:
+    """`Gram.product` for rows that begin with the sources, at half the cost."""
+    length, sources = point_length(points, np.float64), rows[: len(factors)]
+
+    def part(left: int) -> np.ndarray:
+        packed = np.empty(panels_size(tiles.CHUNK, length) + tiles.ALIGNMENT)
+        room, starts = np.empty(tiles.tile_size(len(rows), length)), tiles.LINE_STARTS.copy()
+        out = np.zeros(len(rows))
+        tiles.chunk_product(points, rows, sources, factors, left, packed, room, starts, out)
+        return out
+
+    total, lefts = np.zeros(len(rows)), range(0, len(sources), tiles.CHUNK)
+    work = (len(rows) - len(sources) / 2) * len(sources) * value_cost(points, np.float64)
+    for low in range(0, len(lefts), PARTS_HELD):
+        total += sum(workers.map(part, lefts[low : low + PARTS_HELD], work))
+    return total
 
 
 def _stored_sum(
     matrix: np.ndarray, rows: np.ndarray, factors: np.ndarray, workers: Workers
 ) -> np.ndarray:
-    total = np.zeros(matrix.shape[1])
+    total, values = np.zeros(matrix.shape[1]), matrix_of(matrix)
     step = max(1024, -(-len(total) // 8))
     workers.map(
-        lambda low: tiles.add_stored_rows(matrix, rows, factors, low, total[low : low + step]),
+        lambda low: tiles.add_stored_rows(values, rows, factors, low, total[low : low + step]),
         range(0, len(total), step),
         0.3 * len(rows) * len(total),
     )
     return total
-
-
-class RowCache:
-    """Keeps kernel rows that are dear to compute, against one fixed set of rows.
-
-    Machines on the same rows share one. When it is full, the rows longest unused make way.
-    """
-
-    def __init__(self, gram: Gram, rows: np.ndarray, budget: float) -> None:
-        self.gram, self.rows = gram, rows
-        room = budget * 8 / np.dtype(gram.dtype).itemsize
-        capacity = int(min(len(rows), max(room // len(rows), 1)))
-        self.values = np.empty((capacity, len(rows)), gram.dtype)
-        self.place = np.empty(gram.n_rows, np.int64)
-        self.place[rows] = np.arange(len(rows))
-        self.slot_of = np.full(gram.n_rows, -1)
-        self.owner = np.full(capacity, -1)
-        self.last_use = np.zeros(capacity, np.int64)
-        self.clock = 0
-
-    def product(
-        self,
-        rows: np.ndarray,
-        sources: np.ndarray,
-        factors: np.ndarray,
-        workers: Workers,
-        again: np.ndarray,
-    ) -> np.ndarray:
-        wanted = (self.slot_of[sources] < 0) & (again | self.gram.is_dear)
-        self.clock += 1
-        self.last_use[self.slot_of[sources[self.slot_of[sources] >= 0]]] = self.clock
-        # Rows in recent use stay: cycling more rows than fit through the cache would never hit.
-        # And a whole row is not worth evicting another for, when few of its values are asked for.
-        stale = self.clock - (4 if 2 * len(rows) > len(self.rows) else self.clock - 1)
-        spare = np.flatnonzero(self.last_use < max(stale, 1))
-        new = sources[wanted][: len(spare)]
-        if len(new):
-            self._load(
-                new, spare[np.argsort(self.last_use[spare], kind="stable")[: len(new)]], workers
-            )
-        slots = self.slot_of[sources]
-        held = slots >= 0
-        total = self.gram.product(rows, sources[~held], factors[~held], workers)
-        if held.any():
-            stored = _stored_sum(read_only(self.values), slots[held], factors[held], workers)
-            total += stored[self.place[rows]]
-        return total
-
-    def _load(self, sources: np.ndarray, slots: np.ndarray, workers: Workers) -> None:
-        self.last_use[slots] = self.clock
-        evicted = self.owner[slots]
-        self.slot_of[evicted[evicted >= 0]] = -1
-        self.owner[slots], self.slot_of[sources] = sources, slots
-
-        basis = basis_of(self.gram.kernel, self.gram.X, sources, self.gram.dtype)
-
-        def load_band(band: slice) -> None:
-            block = np.empty((band.stop - band.start, len(sources)), self.gram.dtype)
-            basis.fill(self.gram.X, self.rows[band], block)
-            tiles.store_columns(block, slots, band.start, self.values)
-
-        workers.map(load_band, basis.bands(len(self.rows)), basis.work(len(self.rows)))

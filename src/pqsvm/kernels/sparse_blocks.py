@@ -1,11 +1,11 @@
 """Kernel values of sparse rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pqsvm.kernels.formulas import LAPLACIAN, Formula, finish
+from pqsvm.kernels.formulas import LAPLACIAN, Formula, from_distances, from_products
 from pqsvm.runtime.compiled import entry
 from pqsvm.runtime.vectors import fill
 
@@ -21,7 +21,7 @@ class SparseSources(NamedTuple):
     norms: np.ndarray  # squared lengths; for the Laplacian kernel, ℓ1 lengths
 
 
-def compressed(matrix: Any) -> Compressed:
+def compressed(matrix: sparse.csr_array | sparse.csc_array) -> Compressed:
     return Compressed(
         np.array(matrix.data, np.float64),
         matrix.indices.astype(np.uint32),
@@ -29,7 +29,7 @@ def compressed(matrix: Any) -> Compressed:
     )
 
 
-def prepare_sparse(formula: Formula, points: Any) -> SparseSources:
+def prepare_sparse(formula: Formula, points: sparse.csr_array) -> SparseSources:
     columns = compressed(sparse.csc_array(points))
     sizes = np.abs(columns.values) if formula.kind == LAPLACIAN else columns.values**2
     norms = np.bincount(columns.indices, sizes, points.shape[0]).astype(np.float64)
@@ -38,11 +38,12 @@ def prepare_sparse(formula: Formula, points: Any) -> SparseSources:
 
 @entry
 def fill_sparse_block(
-    formula: Formula, points: Compressed, sources: SparseSources, out: np.ndarray
+    formula: Formula, points: Compressed, sources: SparseSources, line: np.ndarray, out: np.ndarray
 ) -> None:
+    """The points come scaled. `line` is room for one point's sums."""
     values, indices, starts = sources.by_feature
     for i in range(len(out)):
-        line, norm = out[i], 0.0
+        norm = 0.0
         fill(line, 0.0)
         for at in range(points.starts[i], points.starts[i + 1]):
             x, feature = points.values[at], np.int64(points.indices[at])
@@ -58,4 +59,6 @@ def fill_sparse_block(
         if formula.kind == LAPLACIAN:
             for j in range(len(line)):
                 line[j] = max(line[j] + norm + sources.norms[j], 0.0)
-        finish(formula, line, norm, sources.norms)
+            from_distances(line, out[i])
+        else:
+            from_products(formula, line, norm, sources.norms, out[i])

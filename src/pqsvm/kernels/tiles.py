@@ -1,25 +1,42 @@
 """Kernel values of dense rows, in tiles that stay in the processor's cache.
 
-One side, the sources, is prepared once. The other is read from X by index and centred on the way,
-so X is never copied.
+One side, the sources, is packed once. The other is read from X a band of rows at a time, so X is
+never copied. A tile holds a band's inner products with a chunk of the sources.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula, finish
+from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, from_distances, from_products
+from pqsvm.kernels.points import (
+    PACKED_TOGETHER,
+    Matrix,
+    Panels,
+    Points,
+    length_in,
+    pack,
+    panels_in,
+    read_points,
+)
+from pqsvm.kernels.registers import (
+    ABSOLUTE_DIFFERENCES,
+    HEIGHT,
+    INTEGER_PRODUCTS,
+    PANEL_BYTES,
+    PRODUCTS,
+    SQUARED_DIFFERENCES,
+    accumulate,
+)
 from pqsvm.runtime.blas import PLAIN, TRANSPOSED, gemm
-from pqsvm.runtime.compiled import entry, inner
-from pqsvm.runtime.vectors import add_multiple, fill
+from pqsvm.runtime.compiled import entry, inlined, inner
+from pqsvm.runtime.vectors import add_multiple
 
-
-class Sources(NamedTuple):
-    """Points in the precision of the work, with `centre` taken off."""
-
-    columns: np.ndarray  # (feature, point)
-    norms: np.ndarray  # squared
-    centre: np.ndarray
+BAND = 8 * HEIGHT  # rows: enough to repay fetching a panel from memory
+CHUNK = 256  # sources
+DEPTH = 1024  # words of a panel at a time, so that they stay in the second-level cache
+ALIGNMENT = 64  # bytes; a vector that straddles two cache lines takes twice as long to load
+LINE_STARTS = np.arange(BAND) * CHUNK  # of a tile's own values
 
 
 class Weights(NamedTuple):
@@ -35,171 +52,132 @@ class Weights(NamedTuple):
     n_outputs: int
 
 
-@inner
-def _read_row(row: Any, centre: np.ndarray, out: np.ndarray) -> float:
-    norm = 0.0
-    for j in range(len(centre)):
-        out[j] = row[j] - centre[j]
-        norm += out[j] * out[j]
-    return norm
+class Tile(NamedTuple):
+    products: np.ndarray  # BAND lines of CHUNK
+    values: np.ndarray
+    band: np.ndarray  # the points
+
+
+def tile_size(n_rows: int, length: int) -> int:
+    """Room for a tile over this many points of this length."""
+    return 2 * BAND * CHUNK + min(max(n_rows, PACKED_TOGETHER), BAND) * length + ALIGNMENT
+
+
+@inlined
+def aligned(room: np.ndarray) -> np.ndarray:
+    return room[(ALIGNMENT - np.int64(room.ctypes.data % ALIGNMENT)) // room.itemsize :]
+
+
+@inlined
+def tile_in(room: np.ndarray) -> Tile:
+    room, size = aligned(room), BAND * CHUNK
+    return Tile(room[:size], room[size : 2 * size], room[2 * size :])
 
 
 @inner
-def load_sources(X: Any, rows: np.ndarray, centre: Any, columns: Any, norms: Any) -> None:
-    """Fill `columns`, a flat (feature, point) array, and `norms`."""
-    n = len(rows)
-    # Eight points at a time, so that each write fills a cache line.
-    for first in range(0, n, 8):
-        count = min(8, n - first)
-        for j in range(len(centre)):
-            line = columns[j * n + first :]
-            for k in range(count):
-                line[k] = X[np.uint64(rows[first + k]), np.uint64(j)] - centre[j]
-    fill(norms[:n], 0.0)
-    for j in range(len(centre)):
-        line = columns[j * n :]
-        for k in range(n):
-            norms[k] += line[k] * line[k]
-
-
-@entry
-def prepare(X: Any, rows: np.ndarray, centre: np.ndarray, columns: Any, norms: Any) -> None:
-    load_sources(X, rows, centre, columns, norms)
-
-
-@inner
-def _next_feature(point: Any, j: int, skip_zeros: bool) -> int:
-    while skip_zeros and j < len(point) and point[j] == 0:
-        j += 1
-    return j
-
-
-@inner
-def _combine(laplacian: bool, point: Any, columns: Any, stride: int, out: Any) -> None:
-    """One point's inner products or ℓ1 distances, four features to a pass."""
-    fill(out, 0.0)
-    d, last = len(point), -1
-    while True:
-        j0 = _next_feature(point, last + 1, not laplacian)
-        j1 = _next_feature(point, j0 + 1, not laplacian)
-        j2 = _next_feature(point, j1 + 1, not laplacian)
-        last = _next_feature(point, j2 + 1, not laplacian)
-        if last >= d:
-            break
-        a, b, c, e = point[j0], point[j1], point[j2], point[last]
-        p, q = columns[j0 * stride :], columns[j1 * stride :]
-        r, s = columns[j2 * stride :], columns[last * stride :]
-        if laplacian:
-            for k in range(len(out)):
-                out[k] += abs(a - p[k]) + abs(b - q[k]) + abs(c - r[k]) + abs(e - s[k])
-        else:
-            for k in range(len(out)):
-                out[k] += a * p[k] + b * q[k] + c * r[k] + e * s[k]
-    for j in (j0, j1, j2):
-        if j < d:
-            a, p = point[j], columns[j * stride :]
-            for k in range(len(out)):
-                out[k] += abs(a - p[k]) if laplacian else a * p[k]
-
-
-@inner
-def _far_line(formula: Formula, point: Any, columns: Any, stride: int, out: Any) -> None:
-    """RBF values from differences, for a point whose inner products would lose its distances."""
-    fill(out, 0.0)
-    for j in range(len(point)):
-        line = columns[j * stride :]
-        for k in range(len(out)):
-            out[k] += (point[j] - line[k]) ** 2
-    finish(Formula(LAPLACIAN, formula.gamma, 0.0, 0), out, 0.0, out)
-
-
-@inner
-def tile(
-    formula: Formula,
-    points: Any,
-    point_norms: Any,
-    columns: Any,
-    stride: int,
-    norms: Any,
-    out: Any,
-    out_stride: int,
-) -> None:
-    """Kernel values of the flat row-major `points` against the sources that have `norms`."""
-    height, width = len(point_norms), len(norms)
-    d = len(points) // height
-    used = 0
-    for j in range(len(points)):
-        used += points[j] != 0
-    # One-hot columns are mostly zero once centred on their median, and cheaper without BLAS.
-    by_hand = formula.kind == LAPLACIAN or height == 1 or 5 * used < len(points)
-    if not by_hand:
-        gemm(
-            (PLAIN, PLAIN, width, height, d, 1.0, columns, stride, points, d, 0.0, out, out_stride)
-        )
-    for k in range(height):
-        line = out[k * out_stride : k * out_stride + width]
-        if formula.kind == RBF and formula.gamma * point_norms[k] > FAR:
-            _far_line(formula, points[k * d : (k + 1) * d], columns, stride, line)
-            continue
-        if by_hand:
-            _combine(formula.kind == LAPLACIAN, points[k * d : (k + 1) * d], columns, stride, line)
-        finish(formula, line, point_norms[k], norms)
-
-
-def scratch(sources: Sources, n_rows: int, n_slots: int) -> tuple[np.ndarray, ...]:
-    """Buffers for a tile: small for narrow rows, large enough to feed BLAS for wide ones."""
-    d, dtype = len(sources.centre), sources.columns.dtype
-    height = max(1, min(n_rows, 32 if d <= 60 else 256, 2**21 // d))
-    return (
-        np.empty(height * d, dtype),
-        np.empty(height, dtype),
-        np.empty(height * 512, dtype),
-        np.empty(height * n_slots, dtype),
-    )
-
-
-@entry
-def fill_block(
-    formula: Formula,
-    X: Any,
-    rows: np.ndarray,
-    sources: Sources,
-    first_source: int,
-    buffers: tuple[np.ndarray, ...],
+def _sum_words(
+    operation: int,
+    band: np.ndarray,
+    height: int,
+    length: int,
+    words: np.ndarray,
+    n_sources: int,
     out: np.ndarray,
 ) -> None:
-    """out[i, j] = k(X[rows[i]], source j), for the sources from `first_source` on."""
-    points, point_norms = buffers[0], buffers[1]
-    d, m = sources.columns.shape
-    flat, columns = out.reshape(-1), sources.columns.reshape(-1)
-    for top in range(0, len(rows), len(point_norms)):
-        height = min(len(point_norms), len(rows) - top)
-        for k in range(height):
-            point_norms[k] = _read_row(X[rows[top + k]], sources.centre, points[k * d :])
-        for left in range(first_source, m, 512):
-            norms = sources.norms[left : left + 512]
-            own = points[: height * d], point_norms[:height]
-            tile(formula, own[0], own[1], columns[left:], m, norms, flat[top * m + left :], m)
+    """Fill `out` for the band's points and the first sources of `words`, in whole panels."""
+    width = PANEL_BYTES // words.itemsize
+    for left in range(0, n_sources, width):
+        panel = words[left * (length - 1) :]
+        for first in range(1, length - 1, DEPTH):
+            end = min(first + DEPTH, length - 1)
+            for top in range(0, height, HEIGHT):
+                count, own, line = (
+                    min(HEIGHT, height - top),
+                    band[top * length :],
+                    out[top * CHUNK + left :],
+                )
+                accumulate(operation, count, own, length, panel, first, end, line, CHUNK)
+
+
+@inner
+def chunk_values(
+    points: Points,
+    tile: Tile,
+    height: int,
+    panels: Panels,
+    left: int,
+    width: int,
+    out: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """The band's values on `width` sources from `left` on. Point k's begin at `out[starts[k]]`."""
+    formula, length = points.formula, length_in(points, out)
+    operation = INTEGER_PRODUCTS if points.integer and out.itemsize == 4 else PRODUCTS
+    operation = ABSOLUTE_DIFFERENCES if formula.kind == LAPLACIAN else operation
+    words, norms = panels.words[left * (length - 1) :], panels.norms[left:]
+    _sum_words(operation, tile.band, height, length, words, width, tile.products)
+    for k in range(height):
+        products, own_norm = tile.products[k * CHUNK :], tile.band[(k + 1) * length - 1]
+        line = out[starts[k] : starts[k] + width]
+        is_far = formula.kind == RBF and own_norm > FAR and out.itemsize == 8
+        if is_far:
+            _sum_words(
+                SQUARED_DIFFERENCES, tile.band[k * length :], 1, length, words, width, products
+            )
+        if is_far or formula.kind == LAPLACIAN:
+            from_distances(products, line)
+        else:
+            from_products(formula, products, own_norm, norms, line)
+
+
+@inner
+def fill_lines(
+    points: Points,
+    rows: np.ndarray,
+    panels: Panels,
+    width: int,
+    tile: Tile,
+    out: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """The values of these rows on the first `width` sources. Row k's begin at `out[starts[k]]`."""
+    for top in range(0, len(rows), BAND):
+        band = rows[top : top + BAND]
+        read_points(points, band, tile.band)
+        for left in range(0, width, CHUNK):
+            count = min(CHUNK, width - left)
+            chunk_values(points, tile, len(band), panels, left, count, out[left:], starts[top:])
+
+
+@inner
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = a.dtype.type(0)
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
 
 
 @inner
 def _reduce(
-    values: Any, height: int, left: int, width: int, weights: Weights, sums: Any, out: Any
+    values: np.ndarray,
+    height: int,
+    stride: int,
+    left: int,
+    weights: Weights,
+    sums: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Add a tile's weighted sums to `out`."""
+    """Add the weighted sums of `values`, which are on the sources from `left` on, to `out`."""
     slots, m = weights.values.shape
     for segment in range(len(weights.outputs)):
         low = max(weights.segment_starts[segment], left)
-        count = min(weights.segment_starts[segment + 1], left + width) - low
+        count = min(weights.segment_starts[segment + 1], left + stride) - low
         if count <= 0:
             continue
-        own, part = weights.values[0][low:], values[low - left :]
+        own, part = weights.values.reshape(-1)[low:], values[low - left :]
         if slots == 1:
             for k in range(height):
-                line, total = part[k * width :], values.dtype.type(0)
-                for j in range(count):
-                    total += line[j] * own[j]
-                sums[k] = total
+                sums[k] = _dot(own[:count], part[k * stride :])
         else:
             gemm(
                 (
@@ -212,7 +190,7 @@ def _reduce(
                     own,
                     m,
                     part,
-                    width,
+                    stride,
                     0.0,
                     sums,
                     slots,
@@ -225,64 +203,130 @@ def _reduce(
                 target[np.uint64(outputs[slot])] += line[slot]
 
 
+@inner
+def add_chunk_product(
+    points: Points,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    factors: np.ndarray,
+    shared: int,
+    left: int,
+    packed: np.ndarray,
+    room: np.ndarray,
+    starts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add one chunk's part of Σ_j factors[j] k(rows[i], sources[j]) to each out[i].
+
+    `shared` is zero, or the number of sources if `rows` begins with them. A value among those is
+    then made once, left of the diagonal, and used twice.
+    """
+    own, tile = sources[left : left + CHUNK], tile_in(room)
+    panels = panels_in(aligned(packed), len(own), length_in(points, room))
+    pack(points, own, panels, 0, tile.band)
+    for k in range(BAND):
+        starts[k] = k * CHUNK
+    for top in range(left if shared else 0, len(rows), BAND):
+        band = rows[top : top + BAND]
+        width = min(len(own), top + BAND - left) if shared else len(own)
+        fill_lines(points, band, panels, width, tile, tile.values, starts)
+        for i in range(top, top + len(band)):
+            line = tile.values[(i - top) * CHUNK :][: min(width, i + 1 - left) if shared else width]
+            out[i] += _dot(line, factors[left:])
+            if i < shared:
+                add_multiple(factors[i], line[: i - left], out[left:])
+
+
+@entry
+def chunk_product(
+    points: Points,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    factors: np.ndarray,
+    left: int,
+    packed: np.ndarray,
+    room: np.ndarray,
+    starts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """As `add_chunk_product`, for rows that begin with the sources."""
+    add_chunk_product(points, rows, sources, factors, len(sources), left, packed, room, starts, out)
+
+
+@entry
+def pack_sources(
+    points: Points, rows: np.ndarray, packed: np.ndarray, size: int, first: int, room: np.ndarray
+) -> None:
+    """As `pack`, for `size` sources in all."""
+    panels = panels_in(aligned(packed), size, length_in(points, room))
+    pack(points, rows, panels, first, tile_in(room).band)
+
+
+@entry
+def fill_block(
+    points: Points,
+    rows: np.ndarray,
+    packed: np.ndarray,
+    size: int,
+    width: int,
+    room: np.ndarray,
+    out: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """As `fill_lines`."""
+    panels = panels_in(aligned(packed), size, length_in(points, room))
+    fill_lines(points, rows, panels, width, tile_in(room), out, starts)
+
+
 @entry
 def add_sums(
-    formula: Formula,
-    X: Any,
+    points: Points,
     rows: np.ndarray,
-    sources: Sources,
+    packed: np.ndarray,
     weights: Weights,
-    buffers: tuple[np.ndarray, ...],
+    room: np.ndarray,
+    sums: np.ndarray,
+    starts: np.ndarray,
     out: np.ndarray,
-) -> float:
-    """Add Σ_j weight_j k(X[rows[i]], source j) to out[i]. Returns the largest squared length."""
-    points, point_norms, values, sums = buffers
-    d, m = sources.columns.shape
-    columns, longest = sources.columns.reshape(-1), 0.0
-    for top in range(0, len(rows), len(point_norms)):
-        height = min(len(point_norms), len(rows) - top)
+    norms: np.ndarray,
+) -> None:
+    """Add Σ_j weight_j k(X[rows[i]], source j) to out[i], and note the rows' squared lengths."""
+    length, size, tile = length_in(points, room), weights.values.shape[1], tile_in(room)
+    panels = panels_in(aligned(packed), size, length)
+    for top in range(0, len(rows), BAND):
+        height = min(BAND, len(rows) - top)
+        read_points(points, rows[top : top + height], tile.band)
         for k in range(height):
-            point_norms[k] = _read_row(X[rows[top + k]], sources.centre, points[k * d :])
-            longest = max(longest, point_norms[k])
-        for left in range(0, m, 512):
-            norms = sources.norms[left : left + 512]
-            own = points[: height * d], point_norms[:height]
-            tile(formula, own[0], own[1], columns[left:], m, norms, values, len(norms))
-            _reduce(values, height, left, len(norms), weights, sums, out[top:])
-    return longest
+            norms[top + k] = tile.band[(k + 1) * length - 1]
+        for left in range(0, size, CHUNK):
+            width = min(CHUNK, len(panels.norms) - left)
+            chunk_values(points, tile, height, panels, left, width, tile.values, starts)
+            _reduce(tile.values, height, CHUNK, left, weights, sums, out[top:])
 
 
 @entry
 def add_block_sums(block: np.ndarray, weights: Weights, sums: np.ndarray, out: np.ndarray) -> None:
     """As `add_sums`, for kernel values that are already there."""
-    _reduce(block.reshape(-1), block.shape[0], 0, block.shape[1], weights, sums, out)
+    _reduce(block.reshape(-1), block.shape[0], block.shape[1], 0, weights, sums, out)
 
 
 @entry
 def add_stored_rows(
-    matrix: np.ndarray, rows: np.ndarray, factors: np.ndarray, low: int, out: np.ndarray
+    matrix: Matrix, rows: np.ndarray, factors: np.ndarray, low: int, out: np.ndarray
 ) -> None:
     """out += Σ factors[k] matrix[rows[k], low : low + len(out)]."""
     for k in range(len(rows)):
-        add_multiple(factors[k], matrix[rows[k]][low : low + len(out)], out)
+        if len(matrix.single):
+            add_multiple(factors[k], matrix.single[rows[k]][low : low + len(out)], out)
+        else:
+            add_multiple(factors[k], matrix.double[rows[k]][low : low + len(out)], out)
 
 
 @entry
-def mirror(matrix: np.ndarray, low: int, high: int) -> None:
-    """Copy the band of rows from `low` to `high` into its columns, below the band."""
-    for first in range(high, len(matrix), 8):
-        count = min(8, len(matrix) - first)
-        for i in range(low, high):
-            line = matrix[i][first:]
-            for k in range(count):
-                matrix[np.uint64(first + k), np.uint64(i)] = line[k]
-
-
-@entry
-def store_columns(block: np.ndarray, slots: np.ndarray, low: int, matrix: np.ndarray) -> None:
-    """Write column j of the block into row `slots[j]` of the matrix, from position `low` on."""
-    for first in range(0, len(block), 64):
-        for j in range(len(slots)):
-            line = matrix[slots[j]][low + first :]
-            for k in range(min(64, len(block) - first)):
-                line[k] = block[np.uint64(first + k), np.uint64(j)]
+def mirror(matrix: np.ndarray, low: int, high: int, left: int, right: int) -> None:
+    """Copy the values of these rows and columns that are left of the diagonal across it."""
+    for j in range(left, min(right, high)):
+        first = max(low, j + 1)
+        line = matrix[j][first:high]
+        for k in range(len(line)):
+            line[k] = matrix[np.uint64(first + k), np.uint64(j)]

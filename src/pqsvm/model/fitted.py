@@ -9,7 +9,7 @@ import numpy as np
 
 from pqsvm.kernels.basis import Weights
 from pqsvm.kernels.expansion import Expansion
-from pqsvm.model.heads import Classifier, Head
+from pqsvm.model.heads import Classifier, Head, LabelHead
 from pqsvm.model.planes import Planes
 from pqsvm.runtime.threads import Workers, even_slices
 
@@ -113,7 +113,22 @@ class Model:
         return self.head.predictions(outcomes)
 
     def _outcomes(self, X: Rows, workers: Workers, chunk: slice) -> np.ndarray:
-        return self.head.outcomes(self.scores(X, chunk, workers))
+        """Rough scores settle a label wherever their error could not change it."""
+        head = self.head
+        if isinstance(self.features, Planes) or not isinstance(head, LabelHead):
+            return head.outcomes(self.scores(X, chunk, workers))
+        rows = np.arange(chunk.start, chunk.stop)
+        estimates = self.features.estimates(X, rows, workers)
+        if estimates is None:
+            return head.outcomes(self.features.exact_scores(X, rows, workers) + self.intercept)
+        sums, errors = estimates
+        sums += self.intercept
+        outcomes, is_sure = head.outcomes_within(sums, errors)
+        unsure = np.flatnonzero(~is_sure)
+        if len(unsure):
+            scores = self.features.exact_scores(X, rows[unsure], workers)
+            outcomes[unsure] = head.outcomes(scores + self.intercept)
+        return outcomes
 
     def _by_chunks(
         self, answer: Callable[[slice], np.ndarray], X: Rows, workers: Workers

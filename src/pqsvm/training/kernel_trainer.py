@@ -179,14 +179,11 @@ class KernelTrainer(RefittingTrainer):
         return True
 
     def share_among_folds(self) -> bool:
-        if self.gram.fits and not self.gram.is_narrow:
-            self.gram.store(self.workers)
+        self.gram.store(self.workers)
         return self.kernel is None or self.gram.matrix is not None
 
     def on(self, X: np.ndarray) -> "KernelTrainer":
-        trainer = KernelTrainer(self.kernel, X, self.gram.budget, self.settings, self.workers)
-        trainer.gram.prefer_single_rows()
-        return trainer
+        return KernelTrainer(self.kernel, X, self.gram.budget, self.settings, self.workers)
 
     def own_products(self, machines: Machines, rows: np.ndarray) -> np.ndarray:
         gram, problems, dual = self.gram, machines.problems, machines.solutions.dual[0]

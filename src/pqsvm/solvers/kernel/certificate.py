@@ -85,6 +85,12 @@ def _hard_margin(dual: Dual, problem: Problem) -> tuple[float, float]:
 
 
 @inner
+def is_final_target(dual: Dual, problem: Problem, tol: float, target: float) -> bool:
+    """A ν classifier will be divided by ρ = −ε, and its violation with it."""
+    return not has_free_margin(problem) or target <= -intercept_and_epsilon(dual)[1] * tol
+
+
+@inner
 def certify(
     dual: Dual,
     problem: Problem,
@@ -132,12 +138,10 @@ def certify(
     unsure = (gap > max(WIDE_GAP * settings.tol, HARMLESS_GAP) or close_call) and not indefinite
     tighter = TIGHTER * target if unsure and target > TIGHTEST else 0.0
     if has_free_margin(problem):
-        # The machine will be divided by ρ = −ε, and its violation with it.
-        allowed = -epsilon * settings.tol
         if no_energy or (-epsilon <= 10.0 * noise and (status == STALLED or target < noise)):
             status = NOT_SEPARABLE
-        elif target > allowed:
-            tighter = max(0.9 * allowed, TIGHTER**2 * target)
+        elif not is_final_target(dual, problem, settings.tol, target):
+            tighter = max(0.9 * -epsilon * settings.tol, TIGHTER**2 * target)
 
     for k in range(len(dual.beta)):
         out[k] = stretch * dual.beta[k]

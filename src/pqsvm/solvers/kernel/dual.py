@@ -35,9 +35,11 @@ class Dual(NamedTuple):
     balanced: bool  # Σβ is fixed, as there is an intercept
 
     @classmethod
-    def empty(cls, n: int) -> Self:
+    def empty(
+        cls, n: int, epsilon: float = 0.0, capped: bool = False, balanced: bool = True
+    ) -> Self:
         beta, gradient, low, high, ridge, diagonal = np.empty((6, n))
-        return cls(beta, gradient, low, high, ridge, diagonal, 0.0, 0.0, False, True)
+        return cls(beta, gradient, low, high, ridge, diagonal, epsilon, 0.0, capped, balanced)
 
 
 class Interval(NamedTuple):
@@ -69,6 +71,21 @@ def first_of(room: Dual, n: int, epsilon: float, mass: float, capped: bool, bala
         capped,
         balanced,
     )
+
+
+@inner
+def copy_variables(dual: Dual, chosen: np.ndarray, part: Dual) -> None:
+    for a in range(len(chosen)):
+        k = chosen[a]
+        part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
+        part.low[a], part.high[a] = dual.low[k], dual.high[k]
+        part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
+
+
+@inner
+def has_targets(dual: Dual) -> bool:
+    """Targets are of order one, but a ν classifier has none and may be on any scale."""
+    return dual.mass == 0.0 or dual.capped
 
 
 @inner
@@ -178,7 +195,15 @@ def pair_violation(beta: float, gradient: float, low: float, high: float, edges:
 
 
 @inner
-def _middle(interval: Interval) -> float:
+def overshoot(beta: float, gradient: float, low: float, high: float, edges: Bracket) -> float:
+    """How far a gradient is beyond the bracket's extremes, in a way that its variable can move."""
+    rise = excesses(beta, gradient, low, high, edges.positive.top, edges.negative.top)[0]
+    fall = excesses(beta, gradient, low, high, edges.positive.bottom, edges.negative.bottom)[1]
+    return max(rise, fall)
+
+
+@inner
+def middle(interval: Interval) -> float:
     if interval.top == -NO_GRADIENT:
         return interval.bottom
     if interval.bottom == NO_GRADIENT:
@@ -216,8 +241,8 @@ def intercept_and_epsilon(dual: Dual) -> tuple[float, float]:
     edges = bracket(dual, snap)
     positive_sum, n_positive = _free_gradients(dual, 1.0, snap)
     negative_sum, n_negative = _free_gradients(dual, -1.0, snap)
-    positive = positive_sum / n_positive if n_positive else _middle(edges.positive)
-    negative = negative_sum / n_negative if n_negative else _middle(edges.negative)
+    positive = positive_sum / n_positive if n_positive else middle(edges.positive)
+    negative = negative_sum / n_negative if n_negative else middle(edges.negative)
     if spare_mass(dual) == 0.0:
         epsilon = 0.5 * (positive - negative)
         return 0.5 * (positive + negative), max(epsilon, 0.0) if dual.capped else epsilon
@@ -234,6 +259,4 @@ def rounding(dual: Dual) -> float:
     for k in range(len(dual.beta)):
         squares += dual.beta[k] ** 2 * abs(dual.diagonal[k])
         largest = max(largest, abs(dual.diagonal[k]) if dual.beta[k] != 0.0 else 0.0)
-    # Targets are of order one, but a ν classifier has none and may be on any scale.
-    targets = 0.0 if dual.mass > 0.0 and not dual.capped else 2.0
-    return 2.0 * ROUNDOFF * (targets + np.sqrt(squares * largest))
+    return 2.0 * ROUNDOFF * (2.0 * has_targets(dual) + np.sqrt(squares * largest))

@@ -11,14 +11,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.runtime.blas import LOWER, cholesky_solve, potrf
+from pqsvm.runtime.blas import cholesky_solve
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import add_multiple, copy, fill
+from pqsvm.solvers.cholesky import JITTERS, factorise
 from pqsvm.solvers.kernel.dual import Dual, ceiling, floor, is_free, moved
 from pqsvm.solvers.kernel.row_cache import RowCache, pick_from_row
 
-# Added to the diagonal in turn, relative to it. The last two allow for values rounded to float32.
-JITTERS = (2e-15, 1e-13, 1e-10, 1e-7, 1e-5)
+LEAST_ROUGH_JITTER = 1e-7  # float32's rounding
 
 
 class Face(NamedTuple):
@@ -70,11 +70,13 @@ def _factor(
     dual: Dual, cache: RowCache, face: Face, size: int, count: int, factor: np.ndarray
 ) -> bool:
     """Factor the curvature along each free variable less its pivot. False if it is negative."""
-    variables, row = face.variables, face.row[:count]
+    variables, row, magnitudes = face.variables, face.row[:count], face.direction
     for pivot in range(size, count):
         pick_from_row(cache, variables[pivot], variables, face.pivot_rows[pivot - size][:count])
         face.pivot_rows[pivot - size, pivot] += dual.ridge[variables[pivot]]
     for jitter in JITTERS:
+        if cache.single and jitter < LEAST_ROUGH_JITTER:
+            continue
         for a in range(size):
             pick_from_row(cache, variables[a], variables[a:], row[a:])
             out, magnitude = factor[a * size + a : (a + 1) * size], abs(row[a])
@@ -86,8 +88,8 @@ def _factor(
             at_last, at_first = (row[count - 1], row[size]) if count > size else (0.0, 0.0)
             for b in range(len(out)):
                 out[b] = rest[b] - (at_first if pivots[b] == size else at_last)
-            out[0] += dual.ridge[variables[a]] + jitter * magnitude + 1e-300
-        if potrf((LOWER, size, factor, size, 0)) == 0:
+            out[0], magnitudes[a] = out[0] + dual.ridge[variables[a]], magnitude
+        if factorise(factor, size, magnitudes, jitter):
             return True
     return False
 

@@ -13,17 +13,21 @@ from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.runtime.vectors import copy
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.dual import (
+    ROUNDOFF,
     Bracket,
     Dual,
     bracket,
+    copy_variables,
     first_of,
+    has_targets,
     is_free,
+    middle,
     pair_violation,
     rounding,
     spare_mass,
 )
 from pqsvm.solvers.kernel.face import Face, descend_face
-from pqsvm.solvers.kernel.row_cache import RowCache, emptied, shift_gradient
+from pqsvm.solvers.kernel.row_cache import LANES, RowCache, emptied, shift_gradient
 from pqsvm.solvers.kernel.smo import SCAN_ARRAYS, Steps, smo
 
 # A solve gives up after this long for each pair of variables, and not within a second.
@@ -34,6 +38,9 @@ LONGEST_NEWTON = 2e8  # Ctrl-C waits for a Newton step
 FULL_SLICE, SHRUNK_SLICE = (32, 2000), (64, 20000)
 LEAST_SLICE = 16
 MOST_REFRESHES = 100  # after so many, the violation that is left is taken for rounding
+# float32 cannot resolve a violation that is less than these: outright, and relative to ‖β‖.
+LEAST_ROUGH_TARGET, ROUGH_REACH = 3e-5, 3e-8
+ROUGH_PICK = 0.98  # float32's choice of the extremes is only this near to the true one
 FLATTEST = 1e-15  # the least curvature that a step assumes, relative to the largest diagonal
 
 
@@ -47,7 +54,9 @@ class Scratch(NamedTuple):
 
     @classmethod
     def empty(cls, n: int) -> Self:
-        return cls(Dual.empty(n), Face.empty(n), np.empty(SCAN_ARRAYS * n), *np.empty((3, n)))
+        return cls(
+            Dual.empty(n), Face.empty(n), np.empty(SCAN_ARRAYS * (n + 2 * LANES)), *np.empty((3, n))
+        )
 
 
 class Outcome(NamedTuple):
@@ -57,8 +66,8 @@ class Outcome(NamedTuple):
 
 
 @inner
-def _step_cost(n: int) -> float:
-    return 0.5 * n + 50.0
+def _step_cost(n: int, single: bool) -> float:
+    return (0.25 if single else 0.5) * n + 50.0
 
 
 @inner
@@ -103,11 +112,7 @@ def _shrink(dual: Dual, edges: Bracket, part: Dual, active: np.ndarray) -> int:
         size += (
             pair_violation(dual.beta[k], dual.gradient[k], dual.low[k], dual.high[k], edges) >= 0
         )
-    for a in range(size):
-        k = active[a]
-        part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
-        part.low[a], part.high[a] = dual.low[k], dual.high[k]
-        part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
+    copy_variables(dual, active[:size], part)
     return size
 
 
@@ -127,9 +132,26 @@ def _smo_slice(
         size = _shrink(dual, edges, scratch.part, cache.active)
         part = first_of(scratch.part, size, dual.epsilon, dual.mass, dual.capped, dual.balanced)
         slots = emptied(cache.short, size)
-    steps = smo(
-        part, cache, slots, slots.values, scratch.scan, edges.by_sides, spare, goal, budget, least
-    )
+    level = 0.5 * (middle(edges.positive) + middle(edges.negative)) if dual.balanced else 0.0
+    by_sides = edges.by_sides
+    if cache.single:
+        values, room = slots.values.view(np.float32), scratch.scan.view(np.float32)
+        goal *= ROUGH_PICK
+        steps = smo(part, cache, slots, values, room, level, by_sides, spare, goal, budget, least)
+    else:
+        steps = smo(
+            part,
+            cache,
+            slots,
+            slots.values,
+            scratch.scan,
+            0.0,
+            by_sides,
+            spare,
+            goal,
+            budget,
+            least,
+        )
     if shrunk:
         copy(dual.beta, scratch.before)
         for a in range(len(part.beta)):
@@ -161,6 +183,12 @@ def _refresh(dual: Dual, cache: RowCache, scratch: Scratch) -> None:
 
 
 @inner
+def _is_beyond_float32(dual: Dual, noise: float, target: float) -> bool:
+    too_fine = has_targets(dual) and target < LEAST_ROUGH_TARGET
+    return too_fine or not ROUGH_REACH * noise / (2.0 * ROUNDOFF) < target
+
+
+@inner
 def optimise(
     dual: Dual,
     cache: RowCache,
@@ -180,6 +208,8 @@ def optimise(
     while True:
         edges, noise = bracket(dual, 0.0), rounding(dual)
         goal = max(target, noise if refreshes <= MOST_REFRESHES else 10.0 * noise)
+        if cache.single and _is_beyond_float32(dual, noise, target):
+            return Outcome(steps, STALLED, indefinite)
         if not edges.violation > goal:
             if noise * np.sqrt(since_refresh) > 0.01 * target:
                 _refresh(dual, cache, scratch)
@@ -207,13 +237,13 @@ def optimise(
 
         # Shrinking pays once most variables are settled, and the free ones move again and again.
         shrunk = 1 < n_active < n // 2 and steps > 2 * n_free + 32
-        step_cost = _step_cost(n_active if shrunk else n)
+        step_cost = _step_cost(n_active if shrunk else n, cache.single)
         until_newton = (price * newton_cost - since_newton) / step_cost
         budget = _slice_length(steps, shrunk, until_newton, max_steps - steps)
-        taken = _smo_slice(dual, cache, scratch, edges, shrunk, goal, budget, FLATTEST * scale)
-        if taken.count == 0:
+        done = _smo_slice(dual, cache, scratch, edges, shrunk, goal, budget, FLATTEST * scale)
+        if done.taken == 0:
             return Outcome(steps, STALLED, indefinite)
-        steps, since_refresh = steps + taken.count, since_refresh + taken.count
-        indefinite |= taken.indefinite
-        cost = taken.count * step_cost + 3.0 * n
+        steps, since_refresh = steps + done.taken, since_refresh + done.taken
+        indefinite |= done.indefinite
+        cost = done.taken * step_cost + 3.0 * n
         spent, since_newton = spent + cost, since_newton + cost

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pqsvm.kernels.tiles import aligned
 from pqsvm.runtime.bits import bits_of, float_of
 from pqsvm.runtime.compiled import inlined, inner, scanning
-from pqsvm.runtime.vectors import add_multiple
+from pqsvm.runtime.vectors import add_multiple, fill
 from pqsvm.solvers.kernel.dual import Dual, ceiling, floor, moved
-from pqsvm.solvers.kernel.row_cache import RowCache, Slots, row_start
+from pqsvm.solvers.kernel.row_cache import RowCache, Slots, load_rows, load_short_row, padded
 
 # An argmax vectorises as an integer max, with the index in the low bits of the float.
 INDEX_BITS = 13
@@ -37,7 +38,7 @@ class Scan(NamedTuple):
 
 
 class Steps(NamedTuple):
-    count: int
+    taken: int
     indefinite: bool  # negative curvature was met
 
 
@@ -47,10 +48,16 @@ def _price(dual: Dual, scan: Scan, k: int, by_sides: bool) -> None:
     rise = (dual.epsilon if beta >= 0.0 else -dual.epsilon) if beta < dual.high[k] else barred
     fall = (dual.epsilon if beta <= 0.0 else -dual.epsilon) if beta > dual.low[k] else barred
     if by_sides:
-        scan.rise_cost[len(dual.beta) + k] = rise if beta < 0.0 else barred
-        scan.fall_cost[len(dual.beta) + k] = fall if beta <= 0.0 else barred
+        scan.rise_cost[len(scan.gradient) + k] = rise if beta < 0.0 else barred
+        scan.fall_cost[len(scan.gradient) + k] = fall if beta <= 0.0 else barred
         rise, fall = rise if beta >= 0.0 else barred, fall if beta > 0.0 else barred
     scan.rise_cost[k], scan.fall_cost[k] = rise, fall
+
+
+@inner
+def _price_all(dual: Dual, scan: Scan, by_sides: bool) -> None:
+    for k in range(len(dual.beta)):
+        _price(dual, scan, k, by_sides)
 
 
 @inlined
@@ -68,7 +75,46 @@ def _steepest(gradient: np.ndarray, cost: np.ndarray, sign: float) -> int:
         best = max(best, real(sign) * gradient[k] - cost[k])
     for k in range(len(gradient)):
         chosen = max(chosen, k if real(sign) * gradient[k] - cost[k] >= best else 0)
-    return chosen
+    return chosen if best > real(-np.finfo(gradient.dtype).max / 16) else 0
+
+
+@inner
+def _likeliest(
+    scan: Scan, slot_of: np.ndarray, low: int, high: int, side: int, level: float
+) -> int:
+    """Of the variables from `low` to `high` without a row, the one furthest past `level`, or −1."""
+    real, whole = scan.gradient.dtype.type, type(bits_of(scan.gradient[0]))
+    gradient, held, best = scan.gradient[low:high], slot_of[low:], whole(0)
+    rise_cost, fall_cost = scan.rise_cost[side + low :], scan.fall_cost[side + low :]
+    for k in range(len(gradient)):
+        offset = gradient[k] - real(level)
+        need = max(bits_of(offset - rise_cost[k]), bits_of(-offset - fall_cost[k]))
+        best = max(best, whole((need & ~INDEX_MASK) | k) if held[k] < 0 else whole(0))
+    return low + int(best & INDEX_MASK) if best > INDEX_MASK else -1
+
+
+@inner
+def _load(
+    cache: RowCache,
+    slots: Slots,
+    values: np.ndarray,
+    scan: Scan,
+    i: int,
+    spared: int,
+    side: int,
+    level: float,
+) -> None:
+    """Make row i, and with it the likeliest row from each of a few stretches of the variables."""
+    n, count, stretches = len(slots.slot_of), 1, cache.batch - 1
+    if n < len(cache.rows):
+        load_short_row(cache, slots, values, i, spared)
+        return
+    cache.wanted[0], slots.slot_of[i] = i, 0
+    for k in range(stretches):
+        low, high = k * n // stretches, (k + 1) * n // stretches
+        cache.wanted[count] = _likeliest(scan, slots.slot_of, low, high, side, level)
+        count += cache.wanted[count] >= 0
+    load_rows(cache, count, spared)
 
 
 @inner
@@ -132,7 +178,9 @@ def _step_singly(
         beta = dual.beta[i]
         step = moved(beta, slope / max(scan.curvature[i], least), dual.low[i], dual.high[i]) - beta
         _move(dual, scan, i, step, False)
-        start = row_start(cache, slots, i, -1)
+        if slots.slot_of[i] < 0:
+            _load(cache, slots, values, scan, i, -1, 0, 0.0)
+        start = slots.slot_of[i] * slots.stride
         add_multiple(values.dtype.type(-step), values[start : start + len(g)], g)
     return Steps(budget, False)
 
@@ -150,21 +198,26 @@ def _step_in_pairs(
     budget: int,
     least: float,
 ) -> Steps:
-    g, n, indefinite = scan.gradient, len(dual.beta), False
+    g, n, indefinite, level = scan.gradient, len(scan.gradient), False, 0.0
     # The sides take turns until one of them is solved. `side` is where its costs begin.
     side, take_turns, other_bottom, count = 0, by_sides, float(scan.barred), 0
     i = _steepest(g, scan.rise_cost, 1.0)
     while count < budget:
-        first = values[row_start(cache, slots, i, -1) :]
+        if slots.slot_of[i] < 0:
+            _load(cache, slots, values, scan, i, -1, side, level)
+        first = values[slots.slot_of[i] * slots.stride :]
         top, own = g[i] - scan.rise_cost[side + i], scan.curvature[i]
         j, widest = _best_partner(scan, scan.fall_cost[side:], first, top, own, least)
-        if j < 0 or not widest > target:
+        if not 0 <= j < len(dual.beta) or not widest > target:
             if not take_turns:
                 break
             side, take_turns = n - side, False
             i = _steepest(g, scan.rise_cost[side:], 1.0)
             continue
-        second = values[row_start(cache, slots, j, i) :]
+        level = top - 0.5 * widest
+        if slots.slot_of[j] < 0:
+            _load(cache, slots, values, scan, j, i, side, level)
+        second = values[slots.slot_of[j] * slots.stride :]
         bend = own + scan.curvature[j] - 2.0 * first[j]
         indefinite |= bend < NEGATIVE_CURVATURE * (abs(own) + abs(scan.curvature[j]))
         rising, falling = dual.beta[i], dual.beta[j]
@@ -181,6 +234,7 @@ def _step_in_pairs(
         if take_turns:
             side, bottom, other_bottom = n - side, other_bottom, bottom
         i = _update_and_pick(g, scan.rise_cost[side:], first, second, step, bottom)
+        i = min(i, len(dual.beta) - 1)  # NaN could point into the padding
     return Steps(count, indefinite)
 
 
@@ -191,6 +245,7 @@ def smo(
     slots: Slots,
     values: np.ndarray,
     room: np.ndarray,
+    level: float,
     by_sides: bool,
     spare: float,
     target: float,
@@ -200,14 +255,18 @@ def smo(
     """Take up to `budget` steps, or until they have used up the `spare` mass.
 
     `values` are those of `slots`, and `room` holds the scan; their type is the precision of the
-    passes. A curvature counts as at least `least`.
+    passes. Gradients are held less `level`, which keeps their digits. A curvature counts as at
+    least `least`.
     """
-    n = len(dual.beta)
+    n, m, room = len(dual.beta), padded(len(dual.beta)), aligned(room)
     barred = float(np.finfo(room.dtype).max) / 8.0
-    scan = Scan(room[:n], room[n : 2 * n], room[2 * n : 4 * n], room[4 * n : 6 * n], barred)
+    scan = Scan(room[:m], room[m : 2 * m], room[2 * m : 4 * m], room[4 * m : 6 * m], barred)
+    fill(room[: 2 * m], 0.0)
+    fill(room[2 * m : 6 * m], barred)
     for k in range(n):
-        scan.gradient[k], scan.curvature[k] = dual.gradient[k], dual.diagonal[k] + dual.ridge[k]
-        _price(dual, scan, k, by_sides)
+        scan.gradient[k] = dual.gradient[k] - level
+        scan.curvature[k] = dual.diagonal[k] + dual.ridge[k]
+    _price_all(dual, scan, by_sides)
     if dual.balanced:
         steps = _step_in_pairs(
             dual, scan, cache, slots, values, by_sides, spare, target, budget, least
@@ -215,5 +274,5 @@ def smo(
     else:
         steps = _step_singly(dual, scan, cache, slots, values, target, budget, least)
     for k in range(n):
-        dual.gradient[k] = scan.gradient[k]
+        dual.gradient[k] = float(scan.gradient[k]) + level
     return steps

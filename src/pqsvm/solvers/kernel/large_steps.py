@@ -4,27 +4,52 @@ import numpy as np
 
 from pqsvm.runtime.compiled import entry, inner
 from pqsvm.solvers.batch import SOLVED, STALLED, Problems, Settings
-from pqsvm.solvers.kernel.certificate import certify, follow_up
+from pqsvm.solvers.kernel import audit
+from pqsvm.solvers.kernel.audit import Audit
+from pqsvm.solvers.kernel.certificate import certify, follow_up, is_final_target
 from pqsvm.solvers.kernel.dual import (
     Dual,
     bracket,
+    copy_variables,
     excesses,
     intercept_and_epsilon,
+    overshoot,
     pair_violation,
     rounding,
     spare_mass,
     used_mass,
 )
 from pqsvm.solvers.kernel.problem import first_target, make_feasible, problem_at, with_cost
-from pqsvm.solvers.kernel.small import Outcome
+from pqsvm.solvers.kernel.row_cache import Buffers, Supply, holding_block, open_cache
+from pqsvm.solvers.kernel.small import Outcome, Scratch, optimise
 
 N_GROUPS = 4
+
+
+@entry
+def solve_part(
+    supply: Supply,
+    rows: np.ndarray,
+    part: Dual,
+    stride: int,
+    convex: bool,
+    target: float,
+    max_steps: int,
+    buffers: Buffers,
+    scratch: Scratch,
+    stop: np.ndarray,
+) -> Outcome:
+    """Improve a working set in place. With a `stride`, the buffers hold its kernel already."""
+    cache = open_cache(supply, rows, supply.rough, buffers, part.diagonal)
+    if stride:
+        cache = holding_block(cache, stride, part.diagonal)
+    return optimise(part, cache, scratch, convex, target, max_steps, stop)
 
 
 @inner
 def _group(beta: float, falls: bool, by_sides: bool) -> int:
     is_negative = (beta < 0.0) | ((beta == 0.0) & falls)
-    return falls + 2 * (by_sides & is_negative)
+    return int(falls) + 2 * (by_sides & is_negative)
 
 
 @entry
@@ -46,14 +71,27 @@ def rank(dual: Dual, urgency: np.ndarray, groups: np.ndarray) -> float:
 
 
 @entry
+def overshoots(dual: Dual, part: Dual, out: np.ndarray) -> None:
+    """How far each gradient is beyond the extremes of those in `part`."""
+    edges = bracket(part, 0.0)
+    for k in range(len(out)):
+        out[k] = overshoot(dual.beta[k], dual.gradient[k], dual.low[k], dual.high[k], edges)
+
+
+@entry
 def take(dual: Dual, chosen: np.ndarray, part: Dual) -> float:
     """Copy some variables to `part`. Returns the mass that they may use."""
-    for a in range(len(chosen)):
-        k = chosen[a]
-        part.beta[a], part.gradient[a] = dual.beta[k], dual.gradient[k]
-        part.low[a], part.high[a] = dual.low[k], dual.high[k]
-        part.ridge[a], part.diagonal[a] = dual.ridge[k], dual.diagonal[k]
+    copy_variables(dual, chosen, part)
     return max(used_mass(part.beta) + spare_mass(dual), 1e-300) if dual.mass > 0.0 else 0.0
+
+
+@entry
+def squeeze(source: np.ndarray, kept: np.ndarray, low: int, high: int, out: np.ndarray) -> None:
+    """Rows `low` to `high` of the block that keeps these rows and columns. It may be in place."""
+    for a in range(low, high):
+        line, target = source[kept[a]], out[a]
+        for b in range(len(kept)):
+            target[b] = line[np.uint64(kept[b])]
 
 
 @entry
@@ -63,12 +101,27 @@ def feasible_start(beta: np.ndarray, problems: Problems, k: int, C: float) -> No
 
 @entry
 def set_cost(
-    room: Dual, problems: Problems, k: int, C: float, settings: Settings
+    room: Dual, record: Audit, problems: Problems, k: int, C: float, settings: Settings
 ) -> tuple[float, float, bool, float]:
     """As `with_cost`. Returns the dual's ε, mass and cap, and the violation to aim for."""
-    problem = problem_at(problems, k)
+    problem, earlier_mass = problem_at(problems, k), used_mass(room.beta)
     dual = with_cost(room, problem, C, settings)
+    audit.follow_scaling(record, dual.beta, earlier_mass)
     return dual.epsilon, dual.mass, dual.capped, first_target(dual, problem, C, settings.tol)
+
+
+@entry
+def needs_audit(dual: Dual, problems: Problems, k: int, tol: float, target: float) -> bool:
+    return is_final_target(dual, problem_at(problems, k), tol, target)
+
+
+@entry
+def continue_audit(
+    record: Audit, dual: Dual, targets: np.ndarray, allowed: float, scored: int
+) -> tuple[int, float]:
+    """As `audit.advance`, with the violation."""
+    count = audit.advance(record, dual, targets, allowed, scored)
+    return count, bracket(dual, 0.0).violation
 
 
 @entry
