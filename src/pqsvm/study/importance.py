@@ -1,6 +1,5 @@
 """How much worse held-out predictions get when one column's values are shuffled among the rows."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from pqsvm.study.answering import class_scores
 from pqsvm.study.class_verdicts import balancing_weights
 from pqsvm.study.examples import Examples
 from pqsvm.study.protocol import Protocol
+from pqsvm.study.swapping import WIDE, can_exchange_terms, outputs, swapped_outputs
 from pqsvm.tables import limits
 from pqsvm.tables.schema import Schema
 from pqsvm.tables.table_model import TableModel
@@ -46,17 +46,16 @@ def shuffling_effects(
 
     The new values come from random rows of `pool`, since a fold may hold only one row.
     """
-    wanted = min(_ENOUGH_DRAWS // len(pool), _FEW_SECONDS // (len(pool) * _width(pool) ** 2))
+    read = WIDE if can_exchange_terms(model, MOST_SHUFFLES * len(test)) else _width(pool)
+    wanted = min(_ENOUGH_DRAWS // len(pool), _FEW_SECONDS // (len(pool) * _width(pool) * read))
     n_shuffles = int(np.clip(wanted, 1, MOST_SHUFFLES))
     donors = [random.permutation(len(pool))[: len(test)] for _ in range(n_shuffles)]
     features, given = (_dense_features(model, X) for X in (test.X, pool.X[np.concatenate(donors)]))
-    before = _errors_and_scores(model, features, test.y)
+    before = _errors_and_scores(model, outputs(model, features), test.y)
     features, truth = np.tile(features, (n_shuffles, 1)), np.tile(test.y, n_shuffles)
     effects = np.empty((len(test), _width(test), 2))
-    for column, span in enumerate(_feature_spans(model)):
-        own, features[:, span] = features[:, span].copy(), given[:, span]
-        errors, scores = _errors_and_scores(model, features, truth)
-        features[:, span] = own
+    for column, swapped in enumerate(swapped_outputs(model, features, given)):
+        errors, scores = _errors_and_scores(model, swapped, truth)
         effects[:, column, 0] = errors.reshape(n_shuffles, -1).mean(axis=0) - before[0]
         moves = scores.reshape(n_shuffles, len(test), -1) - before[1]
         effects[:, column, 1] = np.abs(moves).mean(axis=(0, 2))
@@ -89,19 +88,10 @@ def _dense_features(model: TableModel, X: np.ndarray) -> np.ndarray:
     return features.toarray() if sparse.issparse(features) else features
 
 
-def _feature_spans(model: TableModel) -> Iterator[slice]:
-    """Yield the features of each original column: one for a number, several for categories."""
-    prepare, start = model.preprocessor, 0
-    for width in [1] * len(prepare.factor_) + [len(levels) for levels in prepare.levels_]:
-        yield slice(start, start + width)
-        start += width
-
-
 def _errors_and_scores(
-    model: TableModel, features: np.ndarray, truth: np.ndarray
+    model: TableModel, output: np.ndarray, truth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     if model.is_regression:
-        predicted = model.predict_features(features)
-        return (predicted - truth) ** 2, predicted[:, None]
-    scores = class_scores(model.score_features(features))
+        return (output - truth) ** 2, output[:, None]
+    scores = class_scores(output)
     return 1.0 * (model.estimator.classes_[scores.argmax(axis=1)] != truth), scores
