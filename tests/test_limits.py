@@ -82,9 +82,14 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
 def test_it_runs_with_nowhere_to_write(tmp_path):
     # Permissions do not stop the superuser, so a file stands where each cache folder would go.
     package = tmp_path / "pqsvm"
-    shutil.copytree(Path(pqsvm.__file__).parent, package, ignore=shutil.ignore_patterns("__pyc*"))
+    shutil.copytree(
+        Path(pqsvm.__file__).parent,
+        package,
+        ignore=shutil.ignore_patterns("__pyc*", "machine_code"),
+    )
     for source in package.rglob("__init__.py"):
         (source.parent / "__pycache__").touch()
+    (package / "machine_code").touch()
     blocked = str(package / "__pycache__")
     variables = {"HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": blocked}
     program = (

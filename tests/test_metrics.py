@@ -155,6 +155,7 @@ def test_the_other_figures_hold_their_level_with_subjects_that_differ(n_groups):
             found.setdefault(name, []).append(getattr(metrics, name)(ill, predicted, groups=groups))
         for name, truth, predicted in (
             ("calibration_slope", ill, special.expit(score)),
+            ("observed_expected", ill, special.expit(score)),
             *((name, ill, score > 0) for name in ("balanced_accuracy", "ppv", "npv")),
             *((name, 2.5 * value, 2.5 * value + noise) for name in ("r2", "rmse", "mae")),
         ):
@@ -165,6 +166,7 @@ def test_the_other_figures_hold_their_level_with_subjects_that_differ(n_groups):
         "auc": special.ndtr(0.5**0.5),
         "brier": stats.norm(-0.5).expect(lambda score: special.expit(score) ** 2),
         "calibration_slope": 1,
+        "observed_expected": 1,
         "r2": 0.75,
         "rmse": 1,
         "mae": np.sqrt(2 / np.pi),

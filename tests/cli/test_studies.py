@@ -89,6 +89,42 @@ def test_a_threshold_is_saved_and_validate_agrees_with_predict(run, clinic):
     assert "must not be reported" in run("validate m clinic.csv").stdout
 
 
+def test_training_rows_among_the_test_rows_are_pointed_out(run, clinic):
+    run(f"fit {CLINIC} -o m")
+    clinic[::-1].to_csv("sorted.csv", index=False)
+    assert "must not be reported" in run("validate m sorted.csv --json")["summary"]
+    pd.concat([patients(100, seed=1), clinic[:40]]).to_csv("both.csv", index=False)
+    result = run(f"evaluate {CLINIC} --test both.csv --json")
+    assert result["warnings"][0].startswith("4") and "had not seen" not in result["summary"]
+    # With these few categories, every new row has twins that are other people.
+    patients(300, seed=1).to_csv("new.csv", index=False)
+    for options in ("", "--ignore weight", "--ignore weight,age"):
+        result = run(f"evaluate {CLINIC} --test new.csv {options} --json")
+        assert "learnt from" not in "".join(result["warnings"])
+
+
+def test_validation_shows_what_changed_in_a_new_cohort(run, clinic):
+    run(f"fit {CLINIC} --probability --sensitivity 0.9 -o m")
+    new = patients(3000, seed=1)
+    ill = new["ill"] == "yes"
+    new[ill | (new.index % 4 == 0)].to_csv("sicker.csv", index=False)
+    result = run("validate m sicker.csv --predictions p.csv --json")
+    rows = pd.read_csv("p.csv")
+    ratio = (rows["true"] == "yes").sum() / rows["probability"].sum()
+    assert result["observed_expected"] == pytest.approx(ratio)
+    assert result["observed_expected_interval"][0] > 1.3 and result["warnings"] == []
+    run("validate m sicker.csv --positive no --predictions other.csv")
+    assert_allclose(pd.read_csv("other.csv")["probability"], 1 - rows["probability"])
+
+    new.assign(age=new["age"] - 10).to_csv("younger.csv", index=False)
+    assert "set for a sensitivity of 90%, but" in run("validate m younger.csv").stdout
+
+    new[~ill].to_csv("well.csv", index=False)
+    result = run("validate m well.csv --json")
+    assert result["balanced_accuracy"] is None and result["specificity"] == result["accuracy"]
+    assert result["warnings"][0].startswith("No test row has the class 'yes'")
+
+
 def test_costs_move_the_decision_and_are_reported(run, clinic):
     dear, cheap = (run(f"evaluate {CLINIC} --costs {c} --json") for c in ("yes=20", "yes:no=2"))
     assert dear["sensitivity"] > 0.85 and cheap["specificity"] > 0.85
@@ -147,7 +183,7 @@ def test_a_kernel_model_says_how_many_rows_its_file_holds(run):
 
 
 def test_figures_come_as_vector_files_and_pngs(run, clinic):
-    run(f"evaluate {CLINIC} --probability --importance --figures plots")
+    run(f"evaluate {CLINIC} --probability --importance --figures plots --report plots/r.html")
     for name in ("confusion", "roc", "calibration", "importance", "weights"):
         assert Path(f"plots/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert b"<svg" in Path(f"plots/{name}.svg").read_bytes()
@@ -160,6 +196,9 @@ def test_compare_counts_each_row_once_and_gives_neighbours_one_row(run, clinic):
     assert len(result["methods"]) == 4 and all(m["auc"] > 0.65 for m in result["methods"])
     scores = [method["balanced_accuracy"] for method in result["methods"]]
     assert scores == sorted(scores, reverse=True)
+    assert ("No other method" in result["summary"]) != any(
+        method["significant"] for method in result["methods"]
+    )
     assert len(run(f"{command} knn --full --cv 2")["methods"]) == 1 + 11
 
 

@@ -21,9 +21,10 @@ from pqsvm.runtime.outputs import atomic_write, check_outputs
 from pqsvm.storage.model_file import load
 from pqsvm.study import importance
 from pqsvm.study.cautions import caution_notes, cautions
-from pqsvm.study.evaluation import fingerprint, validate
+from pqsvm.study.evaluation import validate
 from pqsvm.study.examples import Examples, Roles, validation_examples
 from pqsvm.study.findings import Findings
+from pqsvm.study.overlap import fingerprint
 from pqsvm.study.permutation import validation_permutation_test
 from pqsvm.study.prediction import Wanted, predict_table
 from pqsvm.study.protocol import validation_protocol
@@ -94,7 +95,8 @@ def run_validate(
         ranked,
         validation_permutation_test(verdicts[0], score, n, options.seed) if n else None,
         model=model,
-        on_training_rows=fingerprint(test) == model.about.get("fingerprint"),
+        n_seen=len(test) * (fingerprint(test) == model.about.get("fingerprint")),
+        is_validation=True,
     )
     page = Page(
         f"Testing {model_file.name} on {test.source}",
@@ -146,6 +148,8 @@ def _labelled_rows(
     target = target or next(iter(table.columns))
     named = [target, options.group, options.group_truth, *items(reading.ignore, table.columns)]
     model, notes = for_table(saved, table, {table.find(n) for n in named if n}, index_base)
+    if model.is_regression and (options.positive or options.group_truth):
+        raise ValueError("This model predicts a number: --positive and --group-truth need classes.")
     if getattr(machine_of(model), "decision_function_shape", "") == "ovo":
         # The figures need a score for each class, not for each pair.
         machine_of(model).set_params(decision_function_shape="ovr")

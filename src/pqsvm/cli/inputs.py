@@ -1,6 +1,7 @@
 """Opening the file that a command names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pqsvm import datasets
@@ -40,6 +41,9 @@ def read_examples(file: Path, columns: Columns, reading: Reading) -> Examples:
     shipped = locate(file) != file
     target = columns.target or (datasets.TARGETS[str(file).lower()] if shipped else None)
     table = open_table(file, [target] if target else [], reading)
+    if str(file).lower() in datasets.NAMES and shipped and not columns.target:
+        # These classes have numbers for names, and nobody needs to be asked about them.
+        columns = replace(columns, task=columns.task or "classify")
     return training_examples(table, roles_of(columns, reading, table, target))
 
 

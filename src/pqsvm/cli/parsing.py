@@ -18,6 +18,7 @@ Rule = tuple[str, Callable[[float], bool]]
 
 _NORM: Rule = ("a number from 1 to inf", lambda x: x >= 1)
 _COST: Rule = ("a number above 0, or inf", lambda x: x > 0)
+_FINITE_COST: Rule = ("a finite number above 0 in regression", lambda x: 0 < x < inf)
 _GAMMA: Rule = ("a number above 0, or scale", lambda x: 0 < x < inf)
 _DEGREE: Rule = ("a whole number from 1 to 100", lambda x: x in range(1, 101))
 _FINITE: Rule = ("a number", isfinite)
@@ -81,7 +82,7 @@ def search_space(settings: Settings, examples: Examples, seed: int, extras: Extr
     return Space(
         kernel=choices("--kernel", settings.kernel, options.KERNELS) or _implied_kernels(settings),
         scale=choices("--scale", settings.scale, options.SCALINGS),
-        C=_numbers("--C", settings.C, _COST),
+        C=_numbers("--C", settings.C, _FINITE_COST if examples.is_regression else _COST),
         gamma=[
             text if text in ("scale", "auto") else _number("--gamma", text, _GAMMA)
             for text in items(settings.gamma)

@@ -28,6 +28,10 @@ def check_files(outputs: Outputs, inputs: Sequence[Path | None], model: Path | N
     folder, report = outputs.figures, outputs.report
     if folder and folder.exists() and not folder.is_dir():
         raise ValueError(f"--figures takes a folder, and {folder} is a file.")
+    if folder and any(
+        path and path.parent == folder for path in (model, report, outputs.predictions)
+    ):
+        folder.mkdir(exist_ok=True)
     in_folder = folder / "confusion.svg" if folder and folder.is_dir() else folder
     check_outputs([model, report, outputs.predictions, in_folder], inputs)
     check_csv_name(outputs.predictions)

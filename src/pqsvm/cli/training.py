@@ -24,9 +24,10 @@ from pqsvm.study import importance
 from pqsvm.study.cautions import caution_notes, cautions, usual_ranges
 from pqsvm.study.comparison import compare
 from pqsvm.study.duration import kernel_fit_seconds
-from pqsvm.study.evaluation import evaluate, evaluate_by_possible_groups, final_fit, fingerprint
+from pqsvm.study.evaluation import evaluate, evaluate_by_possible_groups, final_fit
 from pqsvm.study.examples import Examples, held_out_examples
 from pqsvm.study.findings import Findings
+from pqsvm.study.overlap import count_seen
 from pqsvm.study.permutation import permutation_test
 from pqsvm.study.protocol import Protocol, make_protocol
 from pqsvm.study.space import Space
@@ -71,7 +72,7 @@ def run_fit(job: Job, extras: Extras, output: Path | None = None) -> None:
         if_grouped,
         model,
         tuning,
-        _tests_training_rows(protocol),
+        _count_seen(protocol),
     )
     blocks, record = tables.finding_blocks(findings), {}
     if model:
@@ -114,12 +115,13 @@ def run_compare(job: Job, full: bool, baselines: Texts) -> None:
         if_grouped=comparison.if_grouped,
         model=model,
         tuning=tuning,
-        on_training_rows=_tests_training_rows(protocol),
+        n_seen=_count_seen(protocol),
     )
     best, n_methods = rankings.method_words(comparison.best), len(comparison.rankings[0])
+    subject = f"The method that came first among {n_methods} ({best})"
     page = Page(
         _title(protocol),
-        summary(findings, f"The method that came first among {n_methods} ({best})"),
+        summary(findings, subject, rankings.lead_of_best(comparison)),
         rankings.comparison_blocks(comparison, findings),
         [p._replace(caption=f"{best}. {p.caption}") for p in finding_pictures(findings)],
         methods.comparison_method(comparison, findings),
@@ -183,9 +185,9 @@ def _announce_duration(examples: Examples, space: Space) -> None:
         )
 
 
-def _tests_training_rows(protocol: Protocol) -> bool:
+def _count_seen(protocol: Protocol) -> int:
     examples, test = protocol.examples, protocol.judged
-    return test is not examples and fingerprint(test) == fingerprint(examples)
+    return 0 if test is examples else count_seen(examples, test)
 
 
 def _title(protocol: Protocol) -> str:

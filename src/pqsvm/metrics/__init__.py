@@ -6,7 +6,7 @@ cross-validation. Repeats are averaged: they add no rows, so they do not narrow 
 """
 
 from pqsvm.metrics.intervals import Estimate
-from pqsvm.metrics.probabilities import brier, calibration_slope
+from pqsvm.metrics.probabilities import brier, calibration_slope, observed_expected
 from pqsvm.metrics.ranking import auc
 from pqsvm.metrics.rates import (
     ClassRates,
@@ -34,6 +34,7 @@ __all__ = [
     "corrected_t_test",
     "mae",
     "npv",
+    "observed_expected",
     "per_class",
     "ppv",
     "r2",

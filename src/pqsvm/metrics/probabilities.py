@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from pqsvm.metrics.inputs import Label, checked_scores, unit_codes
-from pqsvm.metrics.intervals import Estimate, Share, share_limits, student_quantile
+from pqsvm.metrics.intervals import Estimate, Share, jackknife, share_limits, student_quantile
 
 _CERTAIN = 1e-12  # keeps the log odds of probabilities 0 and 1 finite
 _MOST_STEPS = 50  # Newton's method needs under ten, unless the slope grows without end
@@ -61,6 +61,31 @@ def calibration_slope(
     reach = student_quantile(units.max() + 1, confidence) * error
     slope, low, high = (line[1] + np.array([0, -reach, reach])) / odds.std()
     return Estimate(float(slope), float(low), float(high), len(inside))
+
+
+def observed_expected(
+    y_true: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    positive: Label | None = None,
+    labels: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> Estimate:
+    """Return the number of positive rows over the number that the probabilities add up to.
+
+    It is above 1 where the probabilities are too low on the whole, as in a cohort with more
+    disease than the training rows had. The calibration slope cannot see that.
+    """
+    inside, chances = _checked(y_true, probabilities, positive, labels)
+    if inside.shape[1] > 1:
+        raise ValueError("With more than two classes, name one of them as positive.")
+    terms = [inside[:, 0].astype(float), chances[..., 0].mean(axis=0)]
+    units = unit_codes(groups, len(inside))
+    *logs, n = jackknife(lambda seen, due: np.log(seen / due), terms, units, confidence)
+    with np.errstate(over="ignore"):
+        value, low, high = np.exp(logs).tolist()
+    return Estimate(value, low, high, n)
 
 
 def _checked(

@@ -139,7 +139,7 @@ def importance(
     values, low, high, _ = np.transpose(list(losses.values())[:most])
     ax = bars(axes_or_new(ax), list(losses)[:most], values, [COLOURS[0]] * len(values))
     ax.hlines(range(len(values)), low, high, color="black", linewidth=1)
-    ax.set_xlabel(f"{name} when the column is shuffled")
+    ax.set_xlabel(f"{name}\nwhen the column is shuffled")
     return ax
 
 

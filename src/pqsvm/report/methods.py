@@ -12,7 +12,7 @@ from pqsvm.study.folds import DEFAULT_FOLDS, ENOUGH_OF_A_CLASS, ENOUGH_TO_TUNE, 
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.space import Space
 from pqsvm.study.tuning import MOST_TUNING_ROWS, plain_settings
-from pqsvm.tables.text import counted
+from pqsvm.tables.text import counted, quoted
 
 _RULES = {
     "any": "A group was called positive if any of its rows was",
@@ -79,11 +79,11 @@ def _tuning(protocol: Protocol, space: Space) -> str:
 
 def _training(protocol: Protocol, space: Space, subject: str) -> Iterator[str]:
     examples = protocol.examples
-    kind = "value" if examples.is_regression else f"{len(examples.labels)} classes"
+    kind = f" ({len(examples.labels)} classes)" * (not examples.is_regression)
     yield (
-        f"{subject} trained with pqsvm {pqsvm.__version__} to predict the {kind} of "
-        f"{examples.roles.target} from {counted(len(examples), 'row')} of {examples.source}, and "
-        f"assessed by {protocol.folds.description} (seed {protocol.seed})."
+        f"{subject} trained with pqsvm {pqsvm.__version__} to predict "
+        f"{quoted(examples.roles.target)}{kind} from {counted(len(examples), 'row')} of "
+        f"{examples.source}, and assessed with {protocol.folds.description} (seed {protocol.seed})."
     )
     yield (
         "Scaling, medians for missing numbers and indicators for categories were learnt from "
@@ -120,8 +120,9 @@ def _assessment(findings: Findings) -> Iterator[str]:
     else:
         yield f"The 95% intervals come from a jackknife{by_group} on a logarithmic scale."
     if test := findings.chance_test:
+        repeated = "the same predictions" if findings.is_validation else "the whole procedure"
         yield (
-            f"The p-value compares the {FIGURES[test.score]} with that of the whole procedure on "
+            f"The p-value compares the {FIGURES[test.score]} with that of {repeated} on "
             f"{counted(test.n, 'permutation')} of the labels{by_group}."
         )
     if findings.importance:

@@ -3,13 +3,25 @@
 from pqsvm.report.blocks import Block
 from pqsvm.report.summary import warnings_of
 from pqsvm.report.tables import scope, second_estimate_blocks
-from pqsvm.report.wording import FIGURES, figure_text, machine_words, title, with_interval
+from pqsvm.report.wording import (
+    FIGURES,
+    figure_text,
+    machine_words,
+    pvalue_text,
+    title,
+    with_interval,
+)
 from pqsvm.study.class_verdicts import ClassVerdicts
 from pqsvm.study.comparison import SIGNIFICANCE, Comparison, Entry, Standing
 from pqsvm.study.findings import Findings
 from pqsvm.study.paper import Cell
+from pqsvm.tables.text import counted, quoted
 
 _SHORT = {"sensitivity": "Sens.", "specificity": "Spec.", "rmse": "RMSE", "mae": "MAE"}
+_SVM = (
+    "SVM is a support vector machine, whose shape is straight (linear), freely curved, or a "
+    "polynomial of some degree."
+)
 _SCALINGS = {"standard": "z-score", "minmax": "0 to 1"}
 
 
@@ -17,6 +29,19 @@ def method_words(entry: Entry) -> str:
     """Name a method for a reader who does not know the options."""
     name, _, _, settings = entry.contender
     return machine_words(settings) if settings else name
+
+
+def lead_of_best(comparison: Comparison) -> str:
+    """Say how many of the other methods the best one is shown to beat."""
+    _, *others = comparison.rankings[0]
+    n_worse, score = sum(own.significant for own in others), FIGURES[comparison.space.score]
+    if not others:
+        return ""
+    if not n_worse:
+        return f"No other method's {score} was significantly worse, so its lead may be chance."
+    rest = "; its lead over the rest may be chance" * (n_worse < len(others))
+    beaten = f"{n_worse} of the {counted(len(others), 'other method')}"
+    return f"Its {score} was significantly better than that of {beaten}{rest}."
 
 
 def comparison_blocks(comparison: Comparison, best: Findings) -> list[Block]:
@@ -60,7 +85,8 @@ def _ranking(best: Findings, ranking: list[Standing]) -> Block:
         key = "AUC is the area under the ROC curve: 1 is perfect, and 0.5 is chance."
         if leader.positive is not None:
             beside = ["auc", "sensitivity", "specificity"]
-            key += f" Sensitivity and specificity are for {leader.labels[leader.positive]}."
+            positive = quoted(leader.labels[leader.positive])
+            key += f" Sens. and Spec. are the sensitivity and specificity for {positive}."
     beside = [name for name in beside if name != score]
     rows = [
         [
@@ -69,15 +95,15 @@ def _ranking(best: Findings, ranking: list[Standing]) -> Block:
             *(figure_text(name, standing.verdicts.value(name)) for name in beside),
             "best"
             if standing.pvalue is None
-            else f"{'* ' * standing.significant}{standing.pvalue:.3f}",
+            else f"{'* ' * standing.significant}{pvalue_text(standing.pvalue)}",
         ]
         for standing in ranking
     ]
     footnote = (
-        f"* Its {FIGURES[score]} is significantly worse than the best's (p < {SIGNIFICANCE}, "
-        f"allowing for the number of methods). SVM is a support vector machine. {key} In brackets: "
-        "95% confidence intervals. The top method was picked by these very figures, so they "
-        "flatter it."
+        f"p tests each method's {FIGURES[score]} against the best one's, allowing for the number "
+        f"of methods, and * marks p < {SIGNIFICANCE}. {_SVM} {key} In "
+        "brackets: 95% confidence intervals. The top method was picked by these very figures, so "
+        "they flatter it."
     )
     header = ["Method", "Scaling", title(score), *(_SHORT.get(n, title(n)) for n in beside), "p"]
     warnings = warnings_of(best) if leader.unit == "row" else []

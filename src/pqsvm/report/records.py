@@ -72,7 +72,7 @@ def prediction_columns(findings: Findings) -> Iterator[tuple[str, list[Any]]]:
         return
     for name, by_class in (("score", verdicts.scores), ("probability", verdicts.probabilities)):
         if by_class is not None and len(test.labels) == 2:
-            yield name, by_class[..., 1].ravel().tolist()
+            yield name, by_class[..., verdicts.positive].ravel().tolist()
         elif by_class is not None:
             for code, label in enumerate(test.labels):
                 yield f"{name}_{label}", by_class[..., code].ravel().tolist()

@@ -1,5 +1,9 @@
 """The sentences that open a report, and the warnings that stand beside an estimate."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from pqsvm.report.wording import FIGURES, figure_text, with_interval
 from pqsvm.study.class_verdicts import ClassVerdicts
 from pqsvm.study.findings import Findings
@@ -9,29 +13,34 @@ from pqsvm.tables.text import counted, listed, quoted
 _INTERVAL = "95% interval "
 
 
-def summary(findings: Findings, subject: str) -> str:
-    """Say in two or three sentences what was done and found. `subject` names the method."""
+def summary(findings: Findings, subject: str, closing: str = "") -> str:
+    """Say in two or three sentences what was done and found. `subject` names the method.
+
+    The last sentence is the gravest warning, or else `closing`, or else our own.
+    """
     protocol, rows = findings.protocol, findings.verdicts[0]
     test = protocol.judged
     tested = counted(len(rows.truth), "row")
     if rows.groups is not None:
         tested += f" from {counted(len(set(rows.groups.tolist())), 'group')}"
-    unseen = "" if findings.on_training_rows else ", each predicted by a model that had not seen it"
+    is_unseen = not (findings.n_seen or findings.is_validation)
+    unseen = ", each predicted by a model that had not seen it" * is_unseen
     done = (
         f"{subject} was used to predict {quoted(test.roles.target)} from "
         f"{counted(test.X.shape[1], 'column')}, and tested on {tested} of {test.source}{unseen}."
     )
-    closing = [*warnings_of(findings), _main_columns(findings) or _against_chance(findings)]
-    return " ".join([done, _found(rows), closing[0]]).strip()
+    last = [*warnings_of(findings), closing or _main_columns(findings) or _against_chance(findings)]
+    return " ".join([done, _found(rows), last[0]]).strip()
 
 
 def warnings_of(findings: Findings) -> list[str]:
     """Return what a reader must know before trusting the estimate, the gravest first."""
     warnings, rows = [], findings.verdicts[0]
-    if findings.on_training_rows:
+    if n_seen := findings.n_seen:
+        which = "These are" if n_seen == len(rows.truth) else f"{n_seen:,} of the test rows are"
         warnings.append(
-            "These are the very rows that the model learnt from, so the figures flatter it and "
-            "must not be reported as a test."
+            f"{which} rows that the model learnt from, so the figures flatter it and must not be "
+            "reported as a test."
         )
     if name := findings.lost_to_guessing:
         guess = figure_text(name, rows.by_guessing(name))
@@ -45,7 +54,31 @@ def warnings_of(findings: Findings) -> list[str]:
             f"Some rows may come from the same subjects, which would inflate the estimate: with "
             f"rows kept together by {doubt.name}, the {_stated(findings.if_grouped, name)}."
         )
+    if isinstance(rows, ClassVerdicts):
+        warnings += [*_untested_classes(rows), *_missed_aim(findings, rows)]
     return warnings
+
+
+def _untested_classes(rows: ClassVerdicts) -> Iterator[str]:
+    counts = np.bincount(rows.truth, minlength=len(rows.labels))
+    if absent := [quoted(rows.labels[code]) for code in np.flatnonzero(counts == 0)]:
+        which, them = ("class", "it") if len(absent) == 1 else ("classes", "them")
+        yield (
+            f"No test row has the {which} {listed(absent)}, so the figures do not show how well "
+            f"the model finds {them}."
+        )
+
+
+def _missed_aim(findings: Findings, rows: ClassVerdicts) -> Iterator[str]:
+    aims = findings.model.about.get("threshold_aim", {}) if findings.model else {}
+    for rate, level in aims.items():
+        # The aim refers to the model's own positive class, whichever class the figures refer to.
+        reached = rows.per_class[1][rate]
+        if reached.high < level:
+            yield (
+                f"The threshold was set for a {rate} of {100 * level:g}%, but on these rows it "
+                f"gives only {with_interval(rate, reached, _INTERVAL)}."
+            )
 
 
 def _stated(verdicts: Verdicts, name: str) -> str:
@@ -61,11 +94,11 @@ def _found(rows: Verdicts) -> str:
             f"Its predictions were off by {text('mae')} on average, and its {_stated(rows, 'r2')}, "
             "where 1 is perfect and 0 is what the mean would give."
         )
-    found = f"It gave {text('accuracy')} of the rows the right class"
+    found = f"It predicted the right class for {text('accuracy')} of the rows"
     if rows.positive is not None and rows.figure("auc").n:
         found = (
             f"It found {text('sensitivity')} of the {quoted(rows.labels[rows.positive])} rows "
-            f"and cleared {text('specificity')} of the others"
+            f"and rightly ruled out {text('specificity')} of the others"
         )
     if not rows.figure("auc").n:
         return found + "."
@@ -74,7 +107,8 @@ def _found(rows: Verdicts) -> str:
 
 def _main_columns(findings: Findings) -> str:
     clear = [quoted(column) for column, loss in findings.importance[:3] if loss.low > 0]
-    return f"It relied most on {listed(clear)}." if clear else ""
+    names = " and ".join(filter(None, [listed(clear[:-1]), *clear[-1:]]))
+    return f"It relied most on {names}." if clear else ""
 
 
 def _against_chance(findings: Findings) -> str:

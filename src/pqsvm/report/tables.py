@@ -6,7 +6,7 @@ import numpy as np
 
 from pqsvm.report.blocks import Block
 from pqsvm.report.summary import warnings_of
-from pqsvm.report.wording import FIGURES, count_text, figure_text, title, with_interval
+from pqsvm.report.wording import FIGURES, count_text, figure_text, pvalue_text, title, with_interval
 from pqsvm.study.class_verdicts import CLASS_RATES, ClassVerdicts
 from pqsvm.study.findings import Findings
 from pqsvm.study.importance import Importance
@@ -21,16 +21,23 @@ _MEANINGS = {
     "accuracy": "{unit}s that got the right class",
     "balanced_accuracy": "the same, with every class counting equally",
     "sensitivity": "{positive} {unit}s that were found",
-    "specificity": "other {unit}s that were cleared",
+    "specificity": "other {unit}s that were rightly ruled out",
     "ppv": "answers of {positive} that were right",
     "npv": "other answers that were right",
     "auc": "area under the ROC curve: 1 is perfect, 0.5 is chance",
-    "cost": "of the errors, for each {unit}",
+    "cost": "the cost of the errors, per {unit}",
     "brier": "squared error of the probabilities: 0 is perfect",
     "calibration_slope": "1 is ideal; below 1, the probabilities are too sure",
+    "observed_expected": "1 is ideal; above 1, the probabilities are too low",
     "r2": "share of the variance that is explained: 1 is perfect",
     "rmse": "in the target's units; large errors count more",
     "mae": "the average miss, in the target's units",
+}
+_MEANINGS_FOR_MANY = {
+    "sensitivity": "{unit}s of a class that were found (mean of the classes)",
+    "specificity": "other {unit}s that were rightly ruled out (mean)",
+    "ppv": "answers of a class that were right (mean)",
+    "npv": "other answers that were right (mean)",
 }
 _GROUP_RULES = {
     "any": "A group counts as positive if any of its rows does. ",
@@ -92,17 +99,17 @@ def _figure_row(verdicts: Verdicts, name: str) -> list[str]:
         positive = verdicts.labels[verdicts.positive]
         label += f" (positive: {positive})" * (name == "sensitivity")
     elif name in CLASS_RATES:
-        meaning = "the mean over the classes"
+        meaning = _MEANINGS_FOR_MANY[name]
     meaning = meaning.format(unit=verdicts.unit, positive=quoted(positive))
     return [label, with_interval(name, verdicts.figure(name)), meaning]
 
 
 def _chance_row(test: ChanceTest) -> list[str]:
     meaning = (
-        f"{test.n_as_good:,} of {counted(test.n, 'run')} on shuffled labels had as good a "
+        f"{test.n_as_good:,} of {counted(test.n, 'run')} on shuffled labels did as well in "
         f"{FIGURES[test.score]}"
     )
-    return ["p-value against chance", f"{test.pvalue:.2g}", meaning]
+    return ["p-value against chance", pvalue_text(test.pvalue), meaning]
 
 
 def _by_class(verdicts: ClassVerdicts) -> Block:

@@ -16,6 +16,7 @@ FIGURES = {
     "cost": "mean cost",
     "brier": "Brier score",
     "calibration_slope": "calibration slope",
+    "observed_expected": "observed / expected",
     "f1_macro": "mean F1 score",
     "matthews_corrcoef": "Matthews correlation",
     "r2": "R²",
@@ -24,6 +25,7 @@ FIGURES = {
 }
 _SHARES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "ppv", "npv")
 _IN_OWN_UNITS = ("cost", "rmse", "mae")
+_ROUNDING, _MOST_PLACES = 1e-9, 6
 
 SETTINGS = {
     "kernel": "Shape of the model (kernel)",
@@ -73,7 +75,6 @@ _VALUES = {
         "sparse_random": "by random splits of subsets",
     },
 }
-_KERNEL_NAMES = {"rbf": "curved", "poly": "polynomial"}
 
 
 def title(name: str) -> str:
@@ -92,7 +93,17 @@ def figure_text(name: str, value: float) -> str:
     """Write a share as "96.7%", and any other figure as a number."""
     if isnan(value) or name in _IN_OWN_UNITS or abs(value) >= 100:
         return number(value)
+    if 0.999 < value < 1 - _ROUNDING:
+        # Rounding up would call a model flawless that is not.
+        places = min(_MOST_PLACES, -floor(log10(2 * (1 - value))))
+        value = min(value, 1 - 10.0**-places)
+        return f"{value:.{places - 2}%}" if name in _SHARES else f"{value:.{places}f}"
     return f"{value:z.1%}" if name in _SHARES else f"{value:z.3f}"
+
+
+def pvalue_text(pvalue: float) -> str:
+    """Write a p-value as journals do, and so never as 0."""
+    return "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
 
 
 def with_interval(name: str, estimate: Estimate, lead: str = "") -> str:
@@ -130,7 +141,8 @@ def setting_words(name: str, value: object) -> str:
 def machine_words(settings: Mapping[str, object]) -> str:
     """Name a machine by what tells it from the others in a comparison."""
     kernel = str(settings["kernel"])
-    words = [f"SVM {_KERNEL_NAMES.get(kernel, kernel)} {settings.get('degree', '')}".strip()]
+    shape = f"degree {settings['degree']}" if kernel == "poly" else kernel
+    words = [f"SVM {'curved' if kernel == 'rbf' else shape}"]
     for name, value in settings.items():
         if name not in ("kernel", "degree"):
             words.append(f"{name}=" * (name in ("p", "q")) + setting_words(name, value))

@@ -19,6 +19,11 @@ CLASS_RATES = {
     "ppv": metrics.ppv,
     "npv": metrics.npv,
 }
+_OF_PROBABILITIES = {
+    "brier": metrics.brier,
+    "calibration_slope": metrics.calibration_slope,
+    "observed_expected": metrics.observed_expected,
+}
 
 
 def _f1_macro(right: np.ndarray, called: np.ndarray, true: np.ndarray) -> float:
@@ -63,7 +68,10 @@ class ClassVerdicts(Verdicts):
     def names(self) -> list[str]:
         names = ["accuracy", "balanced_accuracy", *CLASS_RATES]
         names += ["auc"] * (self.scores is not None) + ["cost"] * (self.costs is not None)
-        return names + ["brier", "calibration_slope"] * (self.probabilities is not None)
+        if self.probabilities is not None:
+            names += ["brier", "calibration_slope"]
+            names += ["observed_expected"] * (self.positive is not None)
+        return names
 
     @property
     def confusion(self) -> np.ndarray:
@@ -88,7 +96,7 @@ class ClassVerdicts(Verdicts):
 
     def value(self, name: str) -> float:
         # A permutation test or a tuning needs many of these, and none of their intervals.
-        if name in ("accuracy", "balanced_accuracy"):
+        if name == "accuracy" or (name == "balanced_accuracy" and np.ptp(self.truth)):
             return float(self._points(name).mean())
         return super().value(name)
 
@@ -152,6 +160,8 @@ class ClassVerdicts(Verdicts):
         truth, groups, codes = self.truth, self.groups, np.arange(len(self.labels))
         if name == "accuracy":
             return metrics.accuracy(truth, self.predicted, groups=groups)
+        if name == "balanced_accuracy" and not np.ptp(truth):
+            return NO_ESTIMATE
         if name == "balanced_accuracy" or (name == "sensitivity" and self.positive is None):
             return metrics.balanced_accuracy(truth, self.predicted, groups=groups)
         if name in CLASS_RATES:
@@ -168,8 +178,7 @@ class ClassVerdicts(Verdicts):
                 truth, scores, positive=self.positive, labels=codes, folds=folds, groups=groups
             )
         assert self.probabilities is not None
-        measure = {"brier": metrics.brier, "calibration_slope": metrics.calibration_slope}[name]
-        return measure(
+        return _OF_PROBABILITIES[name](
             truth, self.probabilities, positive=self.positive, labels=codes, groups=groups
         )
 

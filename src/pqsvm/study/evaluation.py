@@ -1,11 +1,9 @@
 """Estimating how well a tuned model does on rows that its tuning never saw, and fitting it."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.model_selection import PredefinedSplit
 
 from pqsvm import model_selection
@@ -17,6 +15,7 @@ from pqsvm.study.examples import Examples
 from pqsvm.study.fitting import fit_model
 from pqsvm.study.folds import DEFAULT_FOLDS
 from pqsvm.study.importance import Importance, column_names, importances, shuffling_effects
+from pqsvm.study.overlap import fingerprint
 from pqsvm.study.protocol import Advance, Answers, Protocol, make_protocol
 from pqsvm.study.space import Space, count_settings
 from pqsvm.study.tuning import Tuning, plain_settings, tune
@@ -160,12 +159,6 @@ def final_fit(evaluation: Evaluation, verbose: bool = False) -> FinalFit:
         chosen = {names[column]: int(counts[column]) for column in np.flatnonzero(counts)}
         model.about |= {"linear_folds": evaluation.n_linear, "selected": chosen}
     return FinalFit(model, tuning)
-
-
-def fingerprint(examples: Examples) -> str:
-    """Return a digest by which the same rows, all of them, can be known again."""
-    values = examples.X.data if sparse.issparse(examples.X) else examples.X
-    return hashlib.sha256(np.nan_to_num(values).tobytes() + examples.y.tobytes()).hexdigest()[:16]
 
 
 def _about(evaluation: Evaluation, tuning: Tuning) -> dict[str, Any]:

@@ -17,7 +17,8 @@ class Findings:
 
     `if_grouped` is a second estimate, with doubtful subjects kept whole. `model` is the fit of all
     the rows or the saved model, if there is one, and `tuning` chose its settings.
-    `on_training_rows` says that the test rows are the very ones that it learnt from.
+    `n_seen` of the test rows are known to be among those that it learnt from.
+    `is_validation` says that a saved model was tested, and nothing was trained.
     """
 
     protocol: Protocol
@@ -28,7 +29,8 @@ class Findings:
     if_grouped: Verdicts | None = None
     model: TableModel | None = None
     tuning: Tuning | None = None
-    on_training_rows: bool = False
+    n_seen: int = 0
+    is_validation: bool = False
 
     @property
     def lost_to_guessing(self) -> str | None:

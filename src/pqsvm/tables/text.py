@@ -13,6 +13,7 @@ MISSING = frozenset(
 )
 # Words that can be a category in a text column, but among numbers only mean "no value".
 NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "missing", "n.a."}
+_MOST_LISTED = 8
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -26,7 +27,7 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(texts: Sequence[str], most: int = 8) -> str:
+def listed(texts: Sequence[str], most: int = _MOST_LISTED) -> str:
     """Join the first few of `texts`, and count the rest."""
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
@@ -62,7 +63,11 @@ def suggestion(name: str, choices: Sequence[str]) -> str:
     nearest = difflib.get_close_matches(name_key(name), by_key, n=1)
     if nearest:
         return f"Did you mean {quoted(by_key[nearest[0]])}?"
-    return f"There are: {listed([quoted(choice) for choice in choices])}."
+    names = [quoted(choice) for choice in choices]
+    if len(names) <= _MOST_LISTED:
+        return f"There are: {listed(names)}."
+    # A table's target is often its last column.
+    return f"There are: {listed(names)}, of which the last is {names[-1]}."
 
 
 def factorize(texts: Iterable[str]) -> tuple[list[str], np.ndarray]:
