@@ -1,14 +1,18 @@
 """Tests between methods, and against chance, hold their level and still find real differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import f1_score, matthews_corrcoef
 
+from pqsvm.report.summary import warnings_of
 from pqsvm.study import permutation
 from pqsvm.study.class_verdicts import ClassVerdicts
 from pqsvm.study.comparison import Contender, Entry, rank
 from pqsvm.study.evaluation import evaluate
+from pqsvm.study.findings import Findings
 from pqsvm.study.permutation import permutation_test, shuffled_labels
 from pqsvm.study.protocol import make_protocol
 from pqsvm.study.space import Space
@@ -97,6 +101,18 @@ def test_the_p_value_of_subjects_with_random_labels_is_not_small(examples_of):
         evaluation = evaluate(make_protocol(examples, cv="2"), space)
         pvalues.append(permutation_test(evaluation, 19).pvalue)
     assert np.mean(pvalues) > 0.4 and np.sum(np.array(pvalues) <= 0.05) <= 2
+
+
+def test_cross_validated_noise_seldom_passes_for_better_than_a_guess(examples_of):
+    random, y = np.random.default_rng(0), 1 * (np.arange(120) % 3 == 0)
+    first = examples_of(dict(zip("abcde", random.normal(size=(5, 120)), strict=True)) | {"y": y})
+    space, passed = Space(["linear"], C=[1.0], others={"class_weight": ["balanced"]}), []
+    for _ in range(200):
+        protocol = make_protocol(replace(first, X=random.normal(size=(120, 5))))
+        found = Findings(protocol, evaluate(protocol, space).verdicts, space.score)
+        passed.append([not found.lost_to_guessing, not warnings_of(found)])
+    by_interval_alone, without_a_word = np.mean(passed, axis=0)
+    assert without_a_word <= 0.025 < by_interval_alone
 
 
 def test_processes_change_no_p_value(examples_of, monkeypatch):

@@ -48,6 +48,13 @@ def warnings_of(findings: Findings) -> list[str]:
             f"As far as these rows can show, the model does no better than a constant guess: its "
             f"{_stated(rows, name)}, and always giving the same answer gets {guess}."
         )
+    elif name := findings.close_to_guessing:
+        guess = figure_text(name, rows.by_guessing(name))
+        warnings.append(
+            f"The model may do no better than a constant guess, which gets {guess}: its "
+            f"{_stated(rows, name)}, and so close to chance, cross-validation varies more than its "
+            "intervals show." + " --permutations 200 tests it." * (not findings.chance_test)
+        )
     if findings.if_grouped is not None and (doubt := findings.protocol.examples.possible_groups):
         name = "r2" if findings.protocol.examples.is_regression else "balanced_accuracy"
         warnings.append(

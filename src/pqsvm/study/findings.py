@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pqsvm.study.comparison import SIGNIFICANCE
 from pqsvm.study.importance import Importance
 from pqsvm.study.permutation import ChanceTest
 from pqsvm.study.protocol import Protocol
 from pqsvm.study.tuning import Tuning
 from pqsvm.study.verdicts import Verdicts
 from pqsvm.tables.table_model import TableModel
+
+# In cross-validation, two rows that are alike by luck each help to predict the other. Where there
+# is nothing else to learn, that doubles the variance of a figure.
+_SPREAD_ON_NOISE = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,21 @@ class Findings:
     @property
     def lost_to_guessing(self) -> str | None:
         """The figure, if any, by which the rows' predictions are no better than a constant."""
+        return self._not_beating_guess(1.0)
+
+    @property
+    def close_to_guessing(self) -> str | None:
+        """The figure, if any, whose lead over a constant may be the luck of cross-validation."""
+        is_tested = self.chance_test is not None and self.chance_test.pvalue <= SIGNIFICANCE
+        if is_tested or len(self.protocol.folds) == 1:
+            return None
+        return self._not_beating_guess(_SPREAD_ON_NOISE)
+
+    def _not_beating_guess(self, stretch: float) -> str | None:
         rows = self.verdicts[0]
         names = ["balanced_accuracy", "accuracy"][: 2 if self.score == "accuracy" else 1]
         if self.protocol.judged.is_regression:
             names = ["r2"]
         elif self.score == "cost":
             names = ["cost"]
-        return next((name for name in names if not rows.beats_guessing(name)), None)
+        return next((name for name in names if not rows.beats_guessing(name, stretch)), None)

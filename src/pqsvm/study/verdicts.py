@@ -53,15 +53,16 @@ class Verdicts(ABC):
         value = float(f"{self.value(score):.12g}")
         return -np.inf if np.isnan(value) else -value if score in LOWER_IS_BETTER else value
 
-    def beats_guessing(self, name: str) -> bool:
-        """Whether the whole interval of a figure is better than a constant guess."""
-        estimate, guess = self.figure(name), self.by_guessing(name)
-        if np.isnan(guess) or not estimate.n:
+    def beats_guessing(self, name: str, stretch: float = 1.0) -> bool:
+        """Whether a figure's interval, `stretch` times as wide, is all better than a constant."""
+        (value, low, high, n), guess = self.figure(name), self.by_guessing(name)
+        if np.isnan(guess + value) or not n:
             return True
-        # Flawless predictions have an interval of no width, which may come out as NaN.
+        lead, reach = value - guess, value - low
         if name in LOWER_IS_BETTER:
-            return bool(np.fmax(estimate.high, estimate.value) < guess)
-        return not np.fmin(estimate.low, estimate.value) <= guess
+            lead, reach = guess - value, high - value
+        # Flawless predictions have an interval of no width, which may come out as NaN.
+        return bool(lead > stretch * np.fmax(reach, 0.0))
 
     def pvalue_against(self, other: "Verdicts", score: str, n_methods: int = 2) -> float:
         """Test the best of `n_methods` against another that was judged on the same folds."""
