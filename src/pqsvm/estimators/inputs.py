@@ -145,8 +145,11 @@ def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     )
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    if not (weights > 0).any():
+        raise InputError(
+            "Invalid input - all samples have zero or negative weights. At least one sample "
+            "weight must be a non-zero number above 0."
+        )
     if (weights < 0).any():
         raise InputError(f"sample_weight is negative in row {int((weights < 0).argmax())}.")
-    if not weights.any():
-        raise InputError("Every sample weight is zero; at least one must be a non-zero number.")
     return weights

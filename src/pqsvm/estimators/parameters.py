@@ -103,7 +103,7 @@ _KERNEL_CLASSIFIER_RULES = RULES | {"loss": _one_of("hinge", "squared_hinge", "z
 _LINEAR_CLASSIFIER_RULES = RULES | {"loss": _one_of("hinge", "squared_hinge")}
 _REGRESSOR_RULES = RULES | {
     "loss": _one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
-    "C": _POSITIVE,
+    "C": _POSITIVE._replace(wanted="a finite number above 0 (a large one for a nearly hard tube)"),
 }
 
 

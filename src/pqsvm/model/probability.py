@@ -17,6 +17,7 @@ LEAST_GAIN = 1e-7  # of the log loss: a step that promises less is not taken
 # Class weights stretch each class's scores differently, so each has slopes of its own. A prior
 # holds them together: by about this many logits, over one deviation of the summary.
 SLOPE_SPREAD = 1.0
+LARGEST_SUMMARY = 1e100  # a non-convex fit may diverge, and the squares of its scores overflow
 LEAST_LOG = -700.0  # keeps a probability above zero, so that its logarithm is finite
 
 
@@ -69,12 +70,13 @@ def _curvature(inputs: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> 
 def calibrate(summaries: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Calibration:
     """Minimise the weighted log loss by Newton's method. `labels` index the summaries' classes."""
     n_slopes, n_classes, n = summaries.shape
+    summaries = summaries.clip(-LARGEST_SUMMARY, LARGEST_SUMMARY)
     # Weights that sum to one, or are otherwise small, still stand for a row each.
     weights = weights / min(1.0, weights.mean())
     totals = np.bincount(labels, weights, n_classes)
     targets, prior = _platt_targets(labels, totals) * weights, _prior(summaries, weights)
     # At a small C the summaries are nearly constant, and only their variation tells anything.
-    means = summaries.mean(axis=2)
+    means = summaries @ (weights / weights.sum())
     inputs = np.concatenate([summaries - means[..., None], np.ones((1, n_classes, n))])
 
     def judge(point: np.ndarray) -> tuple[np.ndarray, float]:

@@ -70,14 +70,17 @@ def warn_if_unconverged(parts: Iterable[Shortfall], max_iter: int, stacklevel: i
     if not any(map(len, reports)):
         return
     failed = np.concatenate(reports)
+    machines = f"{len(failed)} of {sum(counts)} machines"
+    gap = f"the relative duality gap is up to {failed[:, GAP].max():.2g}"
     if (failed[:, STATUS] == ITERATION_LIMIT).all():
-        cause, advice = f"reached max_iter={max_iter}", "Raise max_iter, or scale the features"
+        # Programs filter this warning by how it begins, so it begins as scikit-learn's does.
+        message = (
+            f"Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data "
+            f"with StandardScaler or MinMaxScaler. {machines} reached max_iter={max_iter}; {gap}."
+        )
     else:
-        cause = "could not reach tol"
-        advice = "Scale the features (with StandardScaler, say), or lower C or gamma"
-    warnings.warn(
-        f"{len(failed)} of {sum(counts)} machines {cause}; the relative duality gap is up "
-        f"to {failed[:, GAP].max():.2g}. {advice}.",
-        ConvergenceWarning,
-        stacklevel=stacklevel + 1,
-    )
+        message = (
+            f"{machines} could not reach tol; {gap}. Scale the features (with StandardScaler, "
+            "say), or lower C or gamma."
+        )
+    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)
