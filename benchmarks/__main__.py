@@ -4,10 +4,9 @@ import argparse
 import math
 import os
 import re
-import statistics
 import sys
+import zlib
 from collections import defaultdict
-from functools import partial
 
 # Where these are set, OpenBLAS runs slower kernels than a user's would.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
@@ -17,30 +16,41 @@ from scipy import sparse  # noqa: E402
 from threadpoolctl import threadpool_info  # noqa: E402
 
 import pqsvm  # noqa: E402
-from benchmarks.data import Sample, load  # noqa: E402
+from benchmarks import other_tasks, suites, survey  # noqa: E402
+from benchmarks.data import Sample, Sets  # noqa: E402
 from benchmarks.studies import STUDIES  # noqa: E402
-from benchmarks.suites import SUITES  # noqa: E402
+from benchmarks.summary import Result, draw_chart, print_table  # noqa: E402
 from benchmarks.timing import measure  # noqa: E402
 
-# The runs behind docs/benchmarks.md. The caps keep the whole under two hours on two cores.
+SUITES = {suite.__name__: suite for suite in (*suites.SUITES, *other_tasks.SUITES, survey.survey)}
+# The runs behind docs/benchmarks.md. The limits keep the whole to half an hour on two cores.
 PUBLISHED = (
-    "text --cap 60 --enough 10",
-    "wide --cap 60 --enough 60",
-    "linear linear_svc --cap 8 --enough 60",
-    "selection --cap 50 --enough 130",
-    "kernel --cap 20 --enough 15",
-    "norms --quick --cap 5 --enough 150",
-    "predict probability --quick",
-    "codes --cap 30 --enough 25",
-    "landmarks --cap 150",
-    "survey --cap 6 --enough 10",
-    " ".join(STUDIES),
+    "kernel --rows 12000 --share 0.6 --cap 6 --enough 20",
+    "predict --rows 3000 --share 0.75",
+    "probability --cap 3 --enough 30",
+    "codes --rows 2000 --cap 3 --enough 30",
+    "kernel_regression --rows 10000 --share 0.4 --cap 4 --enough 20",
+    "nu --rows 10000 --share 0.4 --cap 4 --enough 20",
+    "linear linear_svc --share 0.4 --cap 3 --enough 60",
+    "linear_svr --share 0.5 --cap 2 --enough 60",
+    "text --rows 25000",
+    "norms --rows 3000 --share 0.6 --cap 3 --enough 150",
+    "regression_norms --rows 10000 --share 0.3 --cap 3 --enough 150",
+    "wide --only khan|wide5000\\b --cap 4 --enough 100",
+    "grid regression_grid --rows 1500 --share 0.7 --cap 8 --enough 80",
+    "leave_one_out --rows 300 --share 0.7",
+    "permutations --cap 6 --enough 80",
+    "landmarks --rows 50000",
+    "survey --rows 2000 --share 0.3 --cap 1 --enough 10",
+    f"{' '.join(STUDIES)} --rows 8000",
 )
+QUICK_ROWS = 1000
+QUALITIES = "accuracy", "r2", "inliers", "log_loss", "score"
 
 
-def warm_up(folder):
-    """Load our compiled code once, before the children fork: compiling is reported apart."""
-    X, y, *_ = load(folder, Sample("smooth", 3500))
+def warm_up(sets):
+    """Load our compiled code once, before the children fork: loading is reported apart."""
+    X, y, *_ = sets.load(Sample("smooth", 3500))
     for model in (pqsvm.SVC(), pqsvm.SVC(kernel="linear")):
         model.fit(X, y + (X[:, 0] > 3)).predict(X.astype("float32"))
         model.set_params(probability=True).fit(sparse.csr_array(X[:99]), y[:99])
@@ -70,26 +80,33 @@ def run_case(ours, peers, cap, enough):
 def describe(case, mine, peer):
     mark = "<" if mine.get("capped") else ">" if peer.get("capped") else " "
     peak = mine.get("peak_mb", math.nan)
-    line = f"{case:52} {mine['seconds'] * 1e3:9.2f} ms {peak:7.1f} MB | {peer['name']:9}"
+    line = f"{case:64} {mine['seconds'] * 1e3:9.2f} ms {peak:7.1f} MB | {peer['name']:9}"
     line += f" {peer['seconds'] * 1e3:9.2f} ms | {mark}{peer['seconds'] / mine['seconds']:7.1f}x"
     if "objective" in peer and "objective" in mine:
         line += f" | peer's objective {peer['objective'] / mine['objective'] - 1:+.1e}"
-    for name in ("accuracy", "log_loss"):
+    for name in QUALITIES:
         if name in mine:
             line += f" | {name} {mine[name]:.3f}" + (f" / {peer[name]:.3f}" if name in peer else "")
     return line
 
 
+def is_chosen(case, options):
+    """A checksum of the name draws the share, so that nobody picks the cases."""
+    return re.search(options.only, case) and zlib.crc32(case.encode()) < options.share * 2**32
+
+
 def run(options, tables):
+    sets = Sets(options.folder, min(options.rows, QUICK_ROWS if options.quick else math.inf))
     for name in options.suites:
         if name in STUDIES:
-            STUDIES[name](partial(load, options.folder))
+            STUDIES[name](sets)
             continue
-        for table, case, ours, peers in SUITES[name](partial(load, options.folder), options.quick):
-            if re.search(options.only, f"{table}: {case}"):
+        for table, case, ours, peers in SUITES[name](sets):
+            if is_chosen(f"{table}: {case}", options):
                 mine, peer = run_case(ours, peers, options.cap, options.enough)
-                tables[table].append((peer["seconds"] / mine["seconds"], case, "capped" in peer))
-                print(describe(f"{table[:12]}: {case}", mine, peer), flush=True)
+                ratio = peer["seconds"] / mine["seconds"]
+                tables[table].append(Result(ratio, case, "capped" in peer))
+                print(describe(f"{table}: {case}", mine, peer), flush=True)
 
 
 def main():
@@ -101,13 +118,16 @@ def main():
         help=f"any of {', '.join(SUITES | STUDIES)}; all by default, as published",
     )
     parser.add_argument("--quick", action="store_true", help="only the smaller cases")
+    parser.add_argument("--rows", type=float, default=math.inf, help="cut sets to this many rows")
+    parser.add_argument("--share", type=float, default=1, help="run this share of the cases")
+    parser.add_argument("--chart", help="draw the ratios in this SVG file")
     parser.add_argument("--only", default="", help="a regular expression that cases must match")
     parser.add_argument("--cap", type=float, default=60, help="seconds that a peer may run")
     parser.add_argument("--enough", type=float, default=1e9, help="stop a peer at this ratio")
     options = parser.parse_args()
     for library in threadpool_info():
         print(*(library.get(key) for key in ("internal_api", "version", "architecture")))
-    warm_up(options.folder)
+    warm_up(Sets(options.folder))
     tables = defaultdict(list)
     if options.suites:
         run(options, tables)
@@ -116,15 +136,10 @@ def main():
             own = parser.parse_args([options.folder, *line.split(), *sys.argv[2:]])
             if not (options.quick and own.suites[0] in STUDIES):
                 run(own, tables)
-    if not tables:
-        return
-    print(
-        "\n| suite | cases | capped | geometric mean | worst | worst case |\n" + "| --- " * 6 + "|"
-    )
-    for table, rows in tables.items():
-        mean, (worst, case, capped) = statistics.geometric_mean(row[0] for row in rows), min(rows)
-        counts = f"{len(rows)} | {sum(row[2] for row in rows)}"
-        print(f"| {table} | {counts} | {mean:.1f}× | {'≥' * capped}{worst:.1f}× | {case} |")
+    if tables:
+        print_table(tables)
+    if tables and options.chart:
+        draw_chart(tables, options.chart)
 
 
 if __name__ == "__main__":

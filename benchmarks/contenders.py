@@ -3,23 +3,35 @@
 from functools import partial
 
 import numpy as np
-from sklearn import svm
-from sklearn.base import clone
+from sklearn import model_selection, svm
+from sklearn.base import clone, is_outlier_detector, is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+import pqsvm
 from benchmarks.timing import Contender
 
-libsvm = partial(svm.SVC, cache_size=2000)
+PEER_CACHE = 2000  # megabytes
+JUDGED_ROWS = 1000
+
+
+def libsvm(name="SVC", **parameters):
+    return getattr(svm, name)(cache_size=PEER_CACHE, **parameters)
 
 
 def conjugate(p):
     return np.inf if p == 1 else 1.0 if p == np.inf else p / (p - 1)
 
 
-def linear_objective(X, y, coef, intercept, C, p=2, squared=False):
-    """Summed over the one-against-rest machines."""
-    classes, r = np.unique(y), conjugate(p)
-    signs = np.where(y[:, None] == classes[len(classes) == 2 :], 1.0, -1.0)
-    shortfall = np.maximum(0, 1 - signs * (X @ coef.T + intercept))
+def linear_objective(X, y, coef, intercept, C, p=2, squared=False, epsilon=None):
+    """A regression's if there is an `epsilon`; else summed over the one-against-rest machines."""
+    scores, r = X @ coef.T + intercept, conjugate(p)
+    if epsilon is None:
+        classes = np.unique(y)
+        signs = np.where(y[:, None] == classes[len(classes) == 2 :], 1.0, -1.0)
+        shortfall = np.maximum(0, 1 - signs * scores)
+    else:
+        shortfall = np.maximum(0, np.abs(y[:, None] - scores) - epsilon)
     size = np.abs(coef).max(axis=1).sum() if r == np.inf else (np.abs(coef) ** r).sum()
     return size / 2 + C * (shortfall ** (1 + squared)).sum()
 
@@ -33,7 +45,10 @@ def fitting(name, make, data, objective=None, dtype=np.float64):
         return lambda: model.fit(given, y)
 
     def judge(model):
-        figures = {"accuracy": np.mean(model.predict(X_test[:1000].astype(dtype)) == y_test[:1000])}
+        rows, truth = X_test[:JUDGED_ROWS].astype(dtype), y_test[:JUDGED_ROWS]
+        if is_outlier_detector(model):
+            return {"inliers": np.mean(model.predict(rows) == 1)}
+        figures = {"r2" if is_regressor(model) else "accuracy": model.score(rows, truth)}
         if objective is not None:
             coef = np.atleast_2d(model.coef_)
             figures["objective"] = linear_objective(X, y, coef, model.intercept_, **objective)
@@ -52,10 +67,47 @@ def predicting(name, make, data, rows, dtype):
     return Contender(name, prepare, lambda labels: {"accuracy": np.mean(labels == y_test[:rows])})
 
 
-def one_dal(**parameters):
-    from sklearnex.svm import SVC
+def one_dal(name="SVC", **parameters):
+    import sklearnex.svm
 
-    return SVC(cache_size=2000, **parameters)
+    return getattr(sklearnex.svm, name)(cache_size=PEER_CACHE, **parameters)
+
+
+def kernel_fits(data, name="SVC", **parameters):
+    """Our fit and its peers', the usually fastest first. oneDAL has no one-class machine."""
+    ours = fitting("pqsvm", partial(getattr(pqsvm, name), **parameters), data)
+    peers = [
+        fitting(label, partial(one_dal, name, **parameters), data, dtype=dtype)
+        for label, dtype in (("oneDAL32", np.float32), ("oneDAL", np.float64))
+        if name != "OneClassSVM"
+    ]
+    return ours, [*peers, fitting("LIBSVM", partial(libsvm, name, **parameters), data)]
+
+
+def selecting(call, data, piped=False, name="SVC", **parameters):
+    """The same call in our module around our estimator, and in scikit-learn's around its own."""
+
+    def contender(label, module, model, **extra):
+        model = make_pipeline(StandardScaler(), model) if piped else model
+
+        def prepare():
+            # Starting scikit-learn's worker processes is not timed.
+            module.cross_val_score(svm.SVC(), np.eye(16), np.arange(16) % 2, cv=8, **extra)
+            return lambda: call(module, model, *data[:2], **extra)
+
+        return Contender(label, prepare, lambda score: {"score": score})
+
+    ours = contender("pqsvm", pqsvm.model_selection, getattr(pqsvm, name)(**parameters))
+    return ours, [contender("LIBSVM", model_selection, libsvm(name, **parameters), n_jobs=2)]
+
+
+def grid_search(module, model, X, y, **extra):
+    """Nine values of C, and for the RBF kernel three of gamma."""
+    prefix = "svc__" if hasattr(model, "steps") else ""
+    grid = {f"{prefix}C": 2.0 ** np.arange(-3, 6)}
+    if model.get_params()[f"{prefix}kernel"] == "rbf":
+        grid[f"{prefix}gamma"] = np.array([0.25, 1, 4]) / X.shape[1]
+    return module.GridSearchCV(model, grid, **extra).fit(X, y).best_score_
 
 
 def rehline(C, n_classes):
@@ -65,8 +117,17 @@ def rehline(C, n_classes):
     return plq_Ridge_Classifier(loss={"name": "svm"}, C=C, **several)
 
 
-def convex(solver, data, C, p):
-    """A general solver on the two-class problem. Only the solver's own time counts."""
+def convex_fits(data, C, p, epsilon=None):
+    """Our linear fit of two classes, or with an `epsilon` of a regression, and general solvers'."""
+    model = pqsvm.SVC if epsilon is None else partial(pqsvm.SVR, epsilon=epsilon)
+    judged = {"C": C, "p": p, "epsilon": epsilon}
+    solvers = ["CLARABEL", "HIGHS"] if p in (1, np.inf) else ["CLARABEL"]
+    ours = fitting("pqsvm", partial(model, kernel="linear", C=C, p=p), data, judged)
+    return ours, [_convex(solver, data, **judged) for solver in solvers]
+
+
+def _convex(solver, data, C, p, epsilon):
+    """Only the solver's own time counts."""
     X, y = data[:2]
 
     def prepare():
@@ -76,7 +137,10 @@ def convex(solver, data, C, p):
         size = cp.norm(w, r) if r in (1, np.inf) else cp.sum(cp.power(cp.abs(w), r))
         # Written with `pos`, the problem comes back from HiGHS with a wrong answer.
         slack = cp.Variable(len(y), nonneg=True)
-        margins = [cp.multiply(2.0 * y - 1, X @ w + b) >= 1 - slack]
+        if epsilon is None:
+            margins = [cp.multiply(2.0 * y - 1, X @ w + b) >= 1 - slack]
+        else:
+            margins = [sign * (X @ w + b - y) <= epsilon + slack for sign in (1, -1)]
         problem = cp.Problem(cp.Minimize(size / 2 + C * cp.sum(slack)), margins)
         problem.get_problem_data(solver)
 
@@ -88,7 +152,7 @@ def convex(solver, data, C, p):
 
     def judge(result):
         seconds, w, b = result
-        objective = linear_objective(X, y, w[None], b, C, p)
+        objective = linear_objective(X, y, w[None], b, C, p, epsilon=epsilon)
         return {"seconds": seconds, "objective": objective, "claims_optimum": True}
 
     return Contender(solver.title(), prepare, judge)

@@ -1,5 +1,6 @@
 """The benchmark sets: files in a folder, and a few synthetic ones."""
 
+import itertools
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 TWO_CLASS = ("spambase", "magic", "adult", "skin")
 MULTICLASS = ("satimage", "letter", "shuttle", "fashion20k")
+REGRESSION = ("airfoil", "communities", "wine_white", "power_plant", "protein")
+GENERATED = ("smooth", "duplicates", "heavy-tails", "one-hot", "imbalanced", "100-classes", "wide")
 TEST_ROWS = 5000
 
 
@@ -29,7 +32,7 @@ class Sample(NamedTuple):
 
 
 def _text(folder, copies):
-    X, y = load_svmlight_file(Path(folder) / "imdb.svm.gz")
+    X, y = load_svmlight_file(path_of(folder, "imdb"))
     if copies > 1:
         # Each new document is half of the words of two real ones that share a label.
         generator, parts = np.random.default_rng(0), []
@@ -69,21 +72,32 @@ def _synthetic(name, n, generator):
     return X, y
 
 
+def path_of(folder, name):
+    """The regression sets are in a folder `regression` beside the others."""
+    if name in REGRESSION:
+        return Path(folder).parent / "regression" / f"{name}.npz"
+    return Path(folder) / ("imdb.svm.gz" if name.startswith("imdb") else f"{name}.npz")
+
+
+def is_at_hand(folder, name):
+    return name.startswith(GENERATED) or path_of(folder, name).exists()
+
+
 @lru_cache(maxsize=1)
 def load(folder, sample):
-    """Return X and y to train on, and X and y to test on."""
-    generator, path = np.random.default_rng(0), Path(folder) / f"{sample.name}.npz"
+    """Return X and y to train on, and X and y to test on. Scaling covers a numeric y too."""
+    generator = np.random.default_rng(0)
     if sample.name.startswith("imdb"):
         X, y = _text(folder, 10 if sample.name.endswith("x10") else 1)
         X = TfidfTransformer().fit_transform(X) if sample.scaled else X
         return X, y, X[:TEST_ROWS], y[:TEST_ROWS]
-    if path.exists():
-        with np.load(path) as file:
-            X, y = file["X"], file["y"].astype(int)
+    if sample.name.startswith(GENERATED):
+        X, y = _synthetic(sample.name, (sample.rows or 0) + TEST_ROWS, generator)
+    else:
+        with np.load(path_of(folder, sample.name)) as file:
+            X, y = file["X"], file["y"].astype(float if sample.name in REGRESSION else int)
         order = generator.permutation(len(y))
         X, y = X[order], y[order]
-    else:
-        X, y = _synthetic(sample.name, (sample.rows or 0) + TEST_ROWS, generator)
     if sample.binary:
         y = (y == np.bincount(y).argmax()).astype(int)
     n = min(sample.rows or len(y), len(y))
@@ -92,4 +106,35 @@ def load(folder, sample):
     if sample.scaled:
         scaler = StandardScaler().fit(X_train)
         X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)
+        if sample.name in REGRESSION:
+            y = (y - y[train].mean()) / y[train].std()
     return X_train, y[train], X_test, y[test]
+
+
+class Sets(NamedTuple):
+    """What a suite draws its data from: a folder, and a limit on the rows of any one sample."""
+
+    folder: str
+    most_rows: float = np.inf
+
+    def load(self, sample):
+        return load(self.folder, sample)
+
+    def samples(self, names, sizes, scalings=(True,), **fields):
+        """Each set that is at hand, at each size. A size of None is the whole set."""
+        for name in names:
+            if not is_at_hand(self.folder, name):
+                print(f"Skipping {name}: there is no {path_of(self.folder, name)}.")
+                continue
+            whole = self._length(name)
+            counts = sorted({min(size or whole, whole, self.most_rows) for size in sizes})
+            for count, scaled in itertools.product(counts, scalings):
+                yield Sample(name, None if count == whole else int(count), scaled, **fields)
+
+    def _length(self, name):
+        if name.startswith(("imdb", "wide")):
+            return 0  # these are never cut
+        if name.startswith(GENERATED):
+            return np.inf
+        with np.load(path_of(self.folder, name)) as file:
+            return len(file["y"])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,14 +30,14 @@ def _python(program, **variables):
     return result.stdout.decode().strip()
 
 
-def support(load):
+def support(sets):
     print(
         "| 1,000 rows of | vectors, p = 2 | p = inf | accuracy, p = 2 | p = inf |\n"
         + "| --- " * 5
         + "|"
     )
     for name in ("magic", "spambase", "adult", "satimage"):
-        X, y, X_test, y_test = load(Sample(name, 1000))
+        X, y, X_test, y_test = sets.load(Sample(name, 1000))
         models = [pqsvm.SVC(p=p).fit(X, y) for p in (2, np.inf)]
         cells = [len(m.support_) for m in models] + [
             f"{m.score(X_test, y_test):.1%}" for m in models
@@ -44,12 +45,12 @@ def support(load):
         print("|", " | ".join(map(str, [name, *cells])), "|")
 
 
-def noise(load):
+def noise(sets):
     print(
         "| 2,000 rows of | linear hinge | linear 0/1 | RBF hinge | RBF 0/1 |\n" + "| --- " * 5 + "|"
     )
     for name in ("magic", "spambase", "adult", "skin"):
-        X, y, X_test, y_test = load(Sample(name, 2000))
+        X, y, X_test, y_test = sets.load(Sample(name, 2000))
         labels = [y ^ (np.random.default_rng(seed).random(len(y)) < 0.1) for seed in range(3)]
         models = [
             pqsvm.SVC(kernel=k, loss=loss)
@@ -58,30 +59,59 @@ def noise(load):
         ]
         means = [np.mean([m.fit(X, own).score(X_test, y_test) for own in labels]) for m in models]
         print("|", " | ".join([name, *(f"{mean:.1%}" for mean in means)]), "|")
-    X, y, *_ = load(Sample("adult", 20_000))
+    X, y, *_ = sets.load(Sample("adult", 20_000))
     for kernel in ("linear", "rbf"):
         fits = [pqsvm.SVC(kernel=kernel, loss=loss).fit for loss in ("hinge", "zero_one")]
         hinge, search = (_seconds(lambda fit=fit: fit(X, y)) for fit in fits)
         print(f"0/1 loss on 20,000 rows of adult, {kernel}: {search / hinge:.0f} hinge fits")
 
 
-def compiling(load):
-    program = (
-        "import time; from pqsvm import SVC; began = time.time(); "
-        "SVC(kernel='{}').fit([[0.0], [1.0]], [0, 1]); print(f'{{time.time() - began:.2f}}')"
-    )
-    for kernel in ("linear", "rbf"):
-        with tempfile.TemporaryDirectory() as cache:
-            first, later = (
-                _python(program.format(kernel), NUMBA_CACHE_DIR=cache) for _ in range(2)
-            )
-        print(f"first {kernel} fit: {first} s with nothing compiled, then {later} s")
+def building(sets):
+    """Time the build of a wheel, and the first fits of a process that uses it."""
+    root = Path(__file__).parents[1]
+    program = """
+import time, pqsvm
+X, y = pqsvm.datasets.load_iris(return_X_y=True)
+model, times = pqsvm.SVC(kernel={!r}), [time.perf_counter()]
+for _ in range(2):
+    model.fit(X, y)
+    times.append(time.perf_counter())
+print(f"{{times[1] - times[0]:.3f}} s, then {{times[2] - times[1]:.3f}} s")
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        # A clone has none of the code that this checkout may have compiled.
+        subprocess.run(["git", "clone", "-q", root, f"{folder}/clone"], check=True)
+        install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
+        install += ["--no-build-isolation", "--target", f"{folder}/site", f"{folder}/clone"]
+        variables = {"NUMBA_CACHE_DIR": f"{folder}/cache", "PYTHONPATH": f"{folder}/site"}
+        build = partial(subprocess.run, install, env=os.environ | variables, check=True)
+        print(f"building and installing: {_seconds(build):.0f} s")
+        for kernel in ("linear", "rbf"):
+            print(f"first {kernel} fits: {_python(program.format(kernel), **variables)}")
 
 
-def growth(load):
+def cores(sets):
+    """The serial share is the part of the work that, by Amdahl's law, a second core cannot help."""
+    print("| one machine | one core | two cores | gain | serial share |\n" + "| --- " * 5 + "|")
+    for kernel, sample in (
+        ("rbf", Sample("magic")),
+        ("rbf", Sample("adult", 20_000)),
+        ("rbf", Sample("fashion20k", binary=True)),
+        ("linear", Sample("adult")),
+        ("linear", Sample("fashion20k", binary=True)),
+        ("linear", Sample("smooth", 500_000)),
+    ):
+        X, y, *_ = sets.load(sample)
+        fits = [partial(pqsvm.SVC(kernel=kernel, n_jobs=n).fit, X, y) for n in (1, 2)]
+        one, two = np.min([[_seconds(fit) for fit in fits] for _ in range(2)], axis=0)
+        figures = f"{one:.2f} s | {two:.2f} s | {one / two:.2f}× | {2 * two / one - 1:.0%}"
+        print(f"| {kernel}, {sample} | {figures} |")
+
+
+def growth(sets):
     for kernel, extra in (("linear", {}), ("rbf", {"n_landmarks": 1000, "gamma": 0.05})):
-        for n in (10_000, 100_000, 1_000_000):
-            X, y, X_test, y_test = load(Sample("smooth", n))
+        for n in (10_000, 100_000, 1_000_000)[: 3 if kernel == "linear" else 2]:
+            X, y, X_test, y_test = sets.load(Sample("smooth", n))
             model = pqsvm.SVC(kernel=kernel, **extra)
             seconds = _seconds(lambda X=X, y=y, model=model: model.fit(X, y))
             print(
@@ -91,12 +121,12 @@ def growth(load):
     print(f"peak memory of the process: {peak / 2**20:.1f} GB")
 
 
-def dask(load):
+def dask(sets):
     import dask.array as da
     from distributed import Client
 
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        for n in (2000, 2000, 400_000, 4_000_000):
+        for n in (2000, 2000, 400_000):
             X = da.random.default_rng(0).standard_normal((n, 20), chunks=(n // 4, 20)).persist()
             y = (X[:, 0] + X[:, 1] * X[:, 2] > 0.3).persist()
             model = pqsvm.SVC(kernel="linear")
@@ -110,7 +140,7 @@ def _command(arguments):
     return _seconds(lambda: subprocess.run(command, capture_output=True, check=True))
 
 
-def reproduce(load):
+def reproduce(sets):
     """LIBSVM does the first of the 20 repeats, on one core, and is credited with two."""
     ours, theirs = _command("reproduce"), 0.0
     for name in ("glass", "iris", "thyroid", "ecoli"):
@@ -146,29 +176,28 @@ search.best_estimator_.fit(X, y)
 """
 
 
-def commands(load):
+def commands(sets):
     """Whole processes. The tables are in a folder `tables` beside the benchmark sets."""
-    tables = Path(load.args[0]).parent / "tables"
+    tables = Path(sets.folder).parent / "tables"
     with tempfile.TemporaryDirectory() as folder:
         for arguments in (
             "--help",
             f"fit {tables}/penguins.csv -t species -o {folder}/model",
             f"fit {tables}/hypothyroid.csv -t diagnosis -o {folder}/model",
+            f"fit concrete -o {folder}/model",
             "compare glass",
         ):
             print(f"pqsvm {arguments}: {_command(arguments):.2f} s")
-        for name in ("letter", "magic"):
-            X, y, *_ = load(Sample(name, scaled=False))
-            path = f"{folder}/{name}.csv"
+        for sample in sets.samples(("letter", "magic"), [None], [False]):
+            X, y, *_ = sets.load(sample)
+            path = f"{folder}/{sample.name}.csv"
             pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(path, index=False)
             ours = _command(f"fit {path} -t label -o {folder}/model")
             theirs = _seconds(lambda path=path: _python(_SCRIPT.format(path=path)))
-            print(
-                f"pqsvm fit, {name}: {ours:.1f} s; the script {theirs:.1f} s; {theirs / ours:.1f}x"
-            )
+            print(f"fit {sample}: {ours:.1f} s; the script {theirs:.1f} s; {theirs / ours:.1f}x")
 
 
 STUDIES = {
     study.__name__: study
-    for study in (support, noise, compiling, growth, dask, reproduce, commands)
+    for study in (support, noise, building, cores, growth, dask, reproduce, commands)
 }

@@ -1,4 +1,4 @@
-"""The cases. A suite yields (table, case, ours, peers); `quick` keeps the smaller ones."""
+"""The cases for classification. A suite yields (table, case, ours, peers)."""
 
 import itertools
 from functools import partial
@@ -9,27 +9,32 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import pqsvm
-from benchmarks.contenders import by_columns, convex, fitting, libsvm, one_dal, predicting, rehline
+from benchmarks.contenders import (
+    by_columns,
+    convex_fits,
+    fitting,
+    grid_search,
+    kernel_fits,
+    libsvm,
+    one_dal,
+    predicting,
+    rehline,
+    selecting,
+)
 from benchmarks.data import MULTICLASS, TWO_CLASS, Sample
-from benchmarks.survey import survey
-from benchmarks.timing import Contender
 
 DENSE = TWO_CLASS + MULTICLASS
+FOR_KERNELS = tuple(name for name in DENSE if name != "skin")
 EXPONENTS = (1, 1.5, 3, np.inf)
+SIZES = (300, 3000, None)
+RAW_AND_SCALED = (False, True)
 
 
-def _samples(names, sizes, quick, scalings=(False, True), **fields):
-    sizes = [size for size in sizes if not quick or (size or np.inf) <= 3000]
-    names = [name for name in names if not quick or name != "fashion20k"]
-    return [Sample(*values, **fields) for values in itertools.product(names, sizes, scalings)]
-
-
-def linear(load, quick):
-    for sample, C in itertools.product(_samples(DENSE, (300, 3000, None), quick), (1, 100)):
-        data, judged = load(sample), {"C": C}
+def linear(sets):
+    for sample, C in itertools.product(sets.samples(DENSE, SIZES, RAW_AND_SCALED), (1, 100)):
+        data, judged = sets.load(sample), {"C": C}
         ours = partial(pqsvm.SVC, kernel="linear", C=C, multiclass="ovr")
         peers = [
             fitting("LIBLINEAR", partial(svm.LinearSVC, loss="hinge", C=C), data, judged),
@@ -38,25 +43,19 @@ def linear(load, quick):
         yield "linear fit, p = 2", f"{sample}, C={C}", fitting("pqsvm", ours, data, judged), peers
 
 
-def _against_convex(table, sample, data, C, p):
-    ours = fitting("pqsvm", partial(pqsvm.SVC, kernel="linear", C=C, p=p), data, {"C": C, "p": p})
-    solvers = ["CLARABEL", "HIGHS"] if p in (1, np.inf) else ["CLARABEL"]
-    return table, f"{sample}, C={C}, p={p}", ours, [convex(s, data, C, p) for s in solvers]
-
-
-def norms(load, quick):
+def norms(sets):
     # Every set and size meets every exponent; scaling and C take turns.
     turns = itertools.cycle([(True, 1), (False, 100), (False, 1), (True, 100), (True, 1)])
-    for sample, p in itertools.product(_samples(DENSE, (3000, None), quick, [True]), EXPONENTS):
+    for sample, p in itertools.product(sets.samples(DENSE, (3000, None), binary=True), EXPONENTS):
         scaled, C = next(turns)
-        own = sample._replace(scaled=scaled, binary=True)
-        yield _against_convex("linear fit, p = 1, 1.5, 3, inf", own, load(own), C, p)
+        own = sample._replace(scaled=scaled)
+        yield "linear fit, other p", f"{own}, C={C}, p={p}", *convex_fits(sets.load(own), C, p)
 
 
-def wide(load, quick):
-    for name, p in itertools.product(["khan", "wide5000", "wide50000"][: 3 - 2 * quick], EXPONENTS):
-        sample = Sample(name, binary=True)
-        yield _against_convex("wide data, p = 1, 1.5, 3, inf", sample, load(sample), 1, p)
+def wide(sets):
+    samples = sets.samples(["khan", "wide5000", "wide50000"], [None], binary=True)
+    for sample, p in itertools.product(samples, EXPONENTS):
+        yield "wide data, other p", f"{sample}, p={p}", *convex_fits(sets.load(sample), 1, p)
 
 
 def _linear_svc(table, sample, data, penalty="l2", loss="squared_hinge"):
@@ -69,148 +68,107 @@ def _linear_svc(table, sample, data, penalty="l2", loss="squared_hinge"):
     return table, f"{sample}, {penalty} {loss}", ours, [peer]
 
 
-def linear_svc(load, quick):
-    for sample in _samples(DENSE, (300, 3000, None), quick):
-        yield _linear_svc("LinearSVC, dense", sample, load(sample))
+def linear_svc(sets):
+    for sample in sets.samples(DENSE, SIZES, RAW_AND_SCALED):
+        yield _linear_svc("LinearSVC, dense", sample, sets.load(sample))
 
 
-def text(load, quick):
+def text(sets):
     settings = [("l2", "squared_hinge"), ("l2", "hinge"), ("l1", "squared_hinge")]
-    for sample in _samples(["imdb", "imdb-x10"][: 2 - quick], [None], False):
-        for setting in settings[: 3 - quick]:
-            yield _linear_svc("LinearSVC, sparse text", sample, load(sample), *setting)
+    names = ["imdb", "imdb-x10"] if sets.most_rows == np.inf else ["imdb"]
+    for sample, setting in itertools.product(sets.samples(names, [None], RAW_AND_SCALED), settings):
+        yield _linear_svc("LinearSVC, sparse text", sample, sets.load(sample), *setting)
 
 
-def _kernel_peers(measure, data, **parameters):
-    return [
-        measure("oneDAL", partial(one_dal, **parameters), data),
-        measure("LIBSVM", partial(libsvm, **parameters), data),
-    ]
+def kernel(sets):
+    samples = sets.samples(FOR_KERNELS, SIZES)
+    for sample, name, C in itertools.product(samples, ("rbf", "poly"), (1, 100)):
+        table = "RBF fit" if name == "rbf" else "polynomial fit"
+        yield table, f"{sample}, C={C}", *kernel_fits(sets.load(sample), kernel=name, C=C)
 
 
-def _kernel_samples(quick):
-    return _samples([name for name in DENSE if name != "skin"], (300, 3000, None), quick, [True])
-
-
-def kernel(load, quick):
-    for sample, name, C in itertools.product(_kernel_samples(quick), ("rbf", "poly"), (1, 100)):
-        data, parameters = load(sample), {"kernel": name, "C": C}
-        peers = _kernel_peers(fitting, data, **parameters)
-        peers.insert(0, fitting("oneDAL32", partial(one_dal, **parameters), data, dtype=np.float32))
-        ours = fitting("pqsvm", partial(pqsvm.SVC, **parameters), data)
-        yield "kernel fit", f"{sample}, {name}, C={C}", ours, peers
-
-
-def predict(load, quick):
+def predict(sets):
     tables = [
         ("predict a batch, float32", 5000, np.float32),
         ("predict a batch, float64", 5000, np.float64),
         ("predict one row", 1, np.float32),
     ]
-    for sample in _kernel_samples(quick):
-        # Fitting the peers comes first and is not timed, so the largest sets are cut.
-        sample = sample._replace(rows=sample.rows or (5000 if "fashion" in sample.name else 12000))
+    # Fitting the peers comes first and is not timed, so the largest sets are cut.
+    for sample in sets.samples(FOR_KERNELS, (300, 3000, 12_000)):
         for table, rows, dtype in tables:
-            measure, data = partial(predicting, rows=rows, dtype=dtype), load(sample)
-            yield (
-                table,
-                str(sample),
-                measure("pqsvm", pqsvm.SVC, data),
-                _kernel_peers(measure, data),
-            )
+            measure = partial(predicting, data=sets.load(sample), rows=rows, dtype=dtype)
+            peers = [measure("oneDAL", one_dal), measure("LIBSVM", libsvm)]
+            yield table, str(sample), measure("pqsvm", pqsvm.SVC), peers
 
 
-def codes(load, quick):
+def codes(sets):
     designs = {"satimage": ("ovr", "ordinal", "binary_complete", "ternary_complete")}
     designs["letter"] = ("ovr", "dense_random", "sparse_random")
-    for name, own in designs.items():
-        sample = Sample(name, 1000 if quick else None)
-        for design in own:
-            data, ours = load(sample), partial(pqsvm.SVC, multiclass=design)
+    for sample in sets.samples(designs, [None]):
+        for design in designs[sample.name]:
+            data, ours = sets.load(sample), partial(pqsvm.SVC, multiclass=design)
             firsts = np.unique(data[1], return_index=True)[1]
             code = ours().fit(data[0][firsts], data[1][firsts]).code_matrix_
             peer = by_columns(libsvm(gamma=1 / data[0].shape[1]), code, data)
             yield "codes", f"{sample}, {design}", fitting("pqsvm", ours, data), [peer]
 
 
-def probability(load, quick):
-    names = [name for name in DENSE if name != "shuttle"]
-    for sample in _samples(names, (300, 3000), quick, [True]):
-        _, _, X_test, y_test = data = load(sample)
+def probability(sets):
+    for sample in sets.samples([name for name in DENSE if name != "shuttle"], (300, 3000)):
+        _, _, X_test, y_test = data = sets.load(sample)
 
-        def judge(model, X_test=X_test[:2000], y_test=y_test[:2000]):
-            return {
-                "log_loss": log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
-            }
+        def judge(model, X_test=X_test[:1000], y_test=y_test[:1000]):
+            chances = model.predict_proba(X_test)
+            return {"log_loss": log_loss(y_test, chances, labels=model.classes_)}
 
         ours = fitting("pqsvm", partial(pqsvm.SVC, probability=True), data)
         peer = fitting("LIBSVM", lambda: CalibratedClassifierCV(libsvm(), ensemble=False), data)
         yield "probabilities", str(sample), ours._replace(judge=judge), [peer._replace(judge=judge)]
 
 
-def _selection(call, data, piped, **parameters):
-    """The same call in our module around our SVC, and in scikit-learn's around its own."""
-
-    def contender(name, module, model, **extra):
-        model = make_pipeline(StandardScaler(), model) if piped else model
-
-        def prepare():
-            # Starting scikit-learn's worker processes is not timed.
-            module.cross_val_score(model, data[0][:60], np.arange(60) % 2, cv=8, **extra)
-            return lambda: call(module, model, *data[:2], **extra)
-
-        return Contender(name, prepare, lambda accuracy: {"accuracy": accuracy})
-
-    ours = contender("pqsvm", pqsvm.model_selection, pqsvm.SVC(**parameters))
-    return ours, [contender("LIBSVM", model_selection, libsvm(**parameters), n_jobs=2)]
-
-
-def _search(module, model, X, y, **extra):
-    prefix = "svc__" if hasattr(model, "steps") else ""
-    grid = {f"{prefix}C": 2.0 ** np.arange(-3, 6)}
-    if model.get_params()[f"{prefix}kernel"] == "rbf":
-        grid[f"{prefix}gamma"] = np.array([0.25, 1, 4]) / X.shape[1]
-    return module.GridSearchCV(model, grid, **extra).fit(X, y).best_score_
-
-
 def _leave_one_out(module, model, X, y, **extra):
     return module.cross_val_score(model, X, y, cv=model_selection.LeaveOneOut(), **extra).mean()
 
 
-def selection(load, quick):
-    names = ("magic", "spambase", "satimage", "letter")
-    for call, table, sizes in (
-        (_search, "grid search", (300, 2000, 10_000)),
-        (_leave_one_out, "leave-one-out", (300, 2000)),
-    ):
-        for sample in _samples(names, sizes[: 1 if quick else 3], False, [True]):
-            for name, piped in itertools.product(("rbf", "linear"), (False, True)):
-                data = load(sample._replace(scaled=not piped))
-                pair = _selection(call, data, piped, kernel=name, gamma=1 / data[0].shape[1])
-                yield "with a scaler" if piped else table, f"{table}, {sample}, {name}", *pair
+def _selection(sets, call, table, sizes):
+    samples = sets.samples(("magic", "spambase", "satimage", "letter"), sizes)
+    for sample, name, piped in itertools.product(samples, ("rbf", "linear"), (False, True)):
+        data = sets.load(sample._replace(scaled=not piped))
+        pair = selecting(call, data, piped, kernel=name, gamma=1 / data[0].shape[1])
+        yield f"{table} with a scaler" if piped else table, f"{sample}, {name}", *pair
 
 
-def landmarks(load, quick):
-    data = load(Sample("smooth", 10_000 if quick else 200_000))
+def grid(sets):
+    return _selection(sets, grid_search, "grid search", (300, 2000, 10_000))
+
+
+def leave_one_out(sets):
+    return _selection(sets, _leave_one_out, "leave-one-out", (300, 2000))
+
+
+def _permutations(module, model, X, y, **extra):
+    return module.permutation_test_score(model, X, y, n_permutations=500, **extra)[1].mean()
+
+
+def permutations(sets):
+    X, y, *_ = sets.load(Sample("wide2000"))
+    for n in (100, 200):
+        given = {"precomputed": X[:n] @ X[:n].T / X.shape[1], "linear": X[:n], "rbf": X[:n]}
+        for name, rows in given.items():
+            pair = selecting(_permutations, (rows, y[:n]), kernel=name)
+            yield "500 permutations", f"{n} × 2,000, {name}", *pair
+
+
+def landmarks(sets):
+    (sample,) = sets.samples(["smooth"], [200_000])
+    data = sets.load(sample)
     ours = fitting("pqsvm", partial(pqsvm.SVC, gamma=0.05, n_landmarks=1000), data)
     peer = partial(make_pipeline, Nystroem(gamma=0.05, n_components=1000), svm.LinearSVC())
-    yield "landmarks", f"{len(data[1]):,} rows", ours, [fitting("Nystroem", peer, data)]
+    yield "1,000 landmarks", str(sample), ours, [fitting("Nystroem", peer, data)]
 
 
-SUITES = {
-    suite.__name__: suite
-    for suite in (
-        linear,
-        norms,
-        linear_svc,
-        text,
-        wide,
-        kernel,
-        predict,
-        codes,
-        probability,
-        selection,
-        survey,
-        landmarks,
-    )
-}
+SUITES = (
+    *(linear, norms, linear_svc, text, wide),
+    *(kernel, predict, codes, probability, landmarks),
+    *(grid, leave_one_out, permutations),
+)

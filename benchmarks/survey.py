@@ -1,6 +1,5 @@
 """Every feature on generated inputs, beside scikit-learn or else beside our own plain fit."""
 
-import itertools
 import pickle
 import tempfile
 from functools import partial
@@ -14,7 +13,6 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import pqsvm
 from benchmarks.contenders import fitting, libsvm, predicting
-from benchmarks.data import Sample
 from benchmarks.timing import Contender
 
 KINDS = ("duplicates", "heavy-tails", "one-hot", "imbalanced", "100-classes")
@@ -111,9 +109,8 @@ def _with_plain(data):
     yield "save and load", _storing("pqsvm", pqsvm.SVC, data, _through_file), pickled
 
 
-def survey(load, quick):
-    for rows, kind in itertools.product((200, 2000, 20_000)[: 3 - quick], KINDS):
-        sample = Sample(kind, rows, scaled=False)
+def survey(sets):
+    for sample in sets.samples(KINDS, (200, 2000, 20_000), [False]):
         for table, cases in (("survey", _with_peers), ("plain survey", _with_plain)):
-            for case, ours, peer in cases(load(sample)):
-                yield table, f"{kind} {rows:,}, {case}", ours, [peer]
+            for case, ours, peer in cases(sets.load(sample)):
+                yield table, f"{sample}, {case}", ours, [peer]

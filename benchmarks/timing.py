@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+REPEATED_UNDER = 0.7  # seconds; a longer run gains little from warm caches
+
 
 class Contender(NamedTuple):
     """`prepare()` returns the call to time. `judge` turns that call's result into figures."""
@@ -26,7 +28,7 @@ def _measure(contender, cap, trace, pipe):
     pipe.send("ready")
     best, spent, runs = math.inf, 0.0, 0
     # The best of several runs for quick calls, whose first run also warms the caches.
-    while runs < 1 or (spent < 1.5 and runs < 2) or (spent < 0.15 and runs < 30):
+    while runs < 1 or (spent < REPEATED_UNDER and runs < 2) or (spent < 0.1 and runs < 30):
         began = time.perf_counter()
         result = call()
         seconds = time.perf_counter() - began
@@ -34,7 +36,7 @@ def _measure(contender, cap, trace, pipe):
     pipe.send("timed")
     figures = {"seconds": best} | contender.judge(result)
     # Tracing memory takes a run of its own, so the longest cases go without.
-    if trace and best < 3:
+    if trace and best < REPEATED_UNDER:
         del result
         tracemalloc.start()
         call()
@@ -51,7 +53,7 @@ def measure(contender, cap, trace=False):
     theirs.close()
     try:
         ours.recv()
-        if not ours.poll(cap + min(cap, 1.5) * (cap < 3)):
+        if not ours.poll(cap + min(cap, REPEATED_UNDER)):
             return {"seconds": cap, "capped": True}
         ours.recv()
         return ours.recv()
