@@ -12,7 +12,19 @@ UNSEEN_GROUP = 0.5
 
 
 class Estimate(NamedTuple):
-    """A figure from `n` rows, with the limits of its interval. NaN where it does not exist."""
+    """A figure with its confidence interval. Its numbers are NaN where it does not exist.
+
+    Attributes
+    ----------
+    value : float
+        The figure.
+    low : float
+        The interval's lower limit.
+    high : float
+        Its upper limit.
+    n : int
+        The number of rows that the figure rests on.
+    """
 
     value: float
     low: float

@@ -4,13 +4,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from pqsvm.metrics.glossary import ESTIMATE, FIGURE
 from pqsvm.metrics.inputs import Label, checked_scores, unit_codes
 from pqsvm.metrics.intervals import Estimate, Share, jackknife, share_limits, student_quantile
+from pqsvm.runtime.docstrings import documented
 
 _CERTAIN = 1e-12  # keeps the log odds of probabilities 0 and 1 finite
 _MOST_STEPS = 50  # Newton's method needs under ten, unless the slope grows without end
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def brier(
     y_true: ArrayLike,
     probabilities: ArrayLike,
@@ -32,6 +35,7 @@ def brier(
     return Estimate(worst * share.value, worst * low, worst * high, len(errors))
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def calibration_slope(
     y_true: ArrayLike,
     probabilities: ArrayLike,
@@ -63,6 +67,7 @@ def calibration_slope(
     return Estimate(float(slope), float(low), float(high), len(inside))
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def observed_expected(
     y_true: ArrayLike,
     probabilities: ArrayLike,

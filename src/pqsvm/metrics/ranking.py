@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pqsvm.metrics.glossary import ESTIMATE, FIGURE
 from pqsvm.metrics.inputs import Label, checked_scores, unit_codes
 from pqsvm.metrics.intervals import (
     NO_ESTIMATE,
@@ -15,6 +16,7 @@ from pqsvm.metrics.intervals import (
     summed_reach,
     wilson,
 )
+from pqsvm.runtime.docstrings import documented
 
 
 class Placements(NamedTuple):
@@ -33,6 +35,7 @@ class Placements(NamedTuple):
         return float((self.values * self.weights).sum() / total) if total else np.nan
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def auc(
     y_true: ArrayLike,
     scores: ArrayLike,

@@ -6,18 +6,31 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pqsvm.metrics.glossary import ESTIMATE, FIGURE
 from pqsvm.metrics.inputs import Label, checked_labels, positive_class, unit_codes
 from pqsvm.metrics.intervals import NO_ESTIMATE, Estimate, Share, proportion, summed_reach
+from pqsvm.runtime.docstrings import documented
 
 
 class ClassRates(NamedTuple):
-    """How well one class is told from all the others."""
+    """How well one class is told from all the others.
+
+    Attributes
+    ----------
+    sensitivity : Estimate
+        The share of the class's rows that were found.
+    specificity : Estimate
+        The share of the other rows that were not taken for it.
+    accuracy : Estimate
+        The share of all rows that were put on the right side.
+    """
 
     sensitivity: Estimate
     specificity: Estimate
     accuracy: Estimate
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def accuracy(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -30,6 +43,7 @@ def accuracy(
     return _rate(predicted == truth, np.True_, unit_codes(groups, len(truth)), confidence)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def balanced_accuracy(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -52,6 +66,7 @@ def balanced_accuracy(
     return Estimate(value, value - down / len(shares), value + up / len(shares), len(truth))
 
 
+@documented(FIGURE)
 def per_class(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -60,7 +75,13 @@ def per_class(
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> dict[Label, ClassRates]:
-    """Return the rates of each class (by default, all that occur) against the rest."""
+    """Return the rates of each class (by default, all that occur) against the rest.
+
+    Returns
+    -------
+    dict of ClassRates
+        The rates of each label.
+    """
     truth, predicted = checked_labels(y_true, y_pred)
     units, rates = unit_codes(groups, len(truth)), {}
     for label in np.union1d(truth, predicted).tolist() if labels is None else labels:
@@ -72,6 +93,7 @@ def per_class(
     return rates
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def sensitivity(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -81,14 +103,12 @@ def sensitivity(
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """Return the share of positive rows that were predicted positive.
-
-    `positive` defaults to the later of two classes. `labels` lists the classes, if some are absent.
-    """
+    """Return the share of positive rows that were predicted positive."""
     inside, called = _sides(y_true, y_pred, positive, labels)
     return _rate(called, inside, unit_codes(groups, len(inside)), confidence)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def specificity(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -98,11 +118,12 @@ def specificity(
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """Return the share of other rows that were not predicted positive. See `sensitivity`."""
+    """Return the share of other rows that were not predicted positive."""
     inside, called = _sides(y_true, y_pred, positive, labels)
     return _rate(~called, ~inside, unit_codes(groups, len(inside)), confidence)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def ppv(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -112,11 +133,12 @@ def ppv(
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """Return the share of positive predictions that were right. See `sensitivity`."""
+    """Return the share of positive predictions that were right."""
     inside, called = _sides(y_true, y_pred, positive, labels)
     return _rate(inside, called, unit_codes(groups, len(inside)), confidence)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def npv(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -126,7 +148,7 @@ def npv(
     groups: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """Return the share of negative predictions that were right. See `sensitivity`."""
+    """Return the share of negative predictions that were right."""
     inside, called = _sides(y_true, y_pred, positive, labels)
     return _rate(~inside, ~called, unit_codes(groups, len(inside)), confidence)
 

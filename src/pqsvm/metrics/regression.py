@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pqsvm.metrics.glossary import ESTIMATE, FIGURE
 from pqsvm.metrics.inputs import checked_labels, unit_codes
 from pqsvm.metrics.intervals import Estimate, jackknife
+from pqsvm.runtime.docstrings import documented
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def rmse(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -20,6 +23,7 @@ def rmse(
     return Estimate(value, low, high, n)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def mae(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -31,6 +35,7 @@ def mae(
     return mean_loss(np.abs(_errors(y_true, y_pred)), groups, confidence)
 
 
+@documented(FIGURE, returns=ESTIMATE)
 def r2(
     y_true: ArrayLike,
     y_pred: ArrayLike,

@@ -6,15 +6,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
+from pqsvm.metrics.glossary import DIFFERENCE, PAIRS
+from pqsvm.runtime.docstrings import documented
+
 
 class Difference(NamedTuple):
-    """The mean of a − b, the test's statistic and its two-sided p-value."""
+    """The result of a test between two models, a and b.
+
+    Attributes
+    ----------
+    mean : float
+        The mean of a's scores minus b's.
+    statistic : float
+        The test's statistic.
+    pvalue : float
+        Its two-sided p-value.
+    """
 
     mean: float
     statistic: float
     pvalue: float
 
 
+@documented(PAIRS, returns=DIFFERENCE)
 def corrected_t_test(
     scores_a: ArrayLike, scores_b: ArrayLike, *, n_train: float, n_test: float
 ) -> Difference:
@@ -22,6 +36,13 @@ def corrected_t_test(
 
     Training sets overlap, so the variance of the mean difference is taken as
     (1 / folds + n_test / n_train) times that of one fold's difference.
+
+    Parameters
+    ----------
+    n_train : float
+        The number of training rows in a fold.
+    n_test : float
+        The number of test rows in a fold. Only the ratio of the two matters.
     """
     differences = _paired_differences(scores_a, scores_b)
     if len(differences) < 2 or not (n_train > 0 and n_test > 0):
@@ -34,12 +55,18 @@ def corrected_t_test(
     return Difference(mean, statistic, float(pvalue))
 
 
+@documented(PAIRS, returns=DIFFERENCE)
 def sign_test(scores_a: ArrayLike, scores_b: ArrayLike, *, weighted: bool = False) -> Difference:
     """Compare two models on the rows or subjects of one test set. The statistic is a's wins.
 
     With scores of 1 for right and 0 for wrong, this is McNemar's exact test. If `weighted`, a win
     counts by its size, so the test is of the mean: the differences stand for as many equal ones as
     would give their sum the same variance under random signs.
+
+    Parameters
+    ----------
+    weighted : bool
+        Whether a win counts by its size.
     """
     differences = _paired_differences(scores_a, scores_b)
     votes = np.sign(differences)
@@ -52,11 +79,26 @@ def sign_test(scores_a: ArrayLike, scores_b: ArrayLike, *, weighted: bool = Fals
     return Difference(float(differences.mean()), wins, float(pvalue))
 
 
+@documented()
 def against_best(pvalue: float, n_methods: int, freedom: float = np.inf) -> float:
-    """Adjust the two-sided p-value of a method against the one that came out best of `n_methods`.
+    """Adjust the p-value of a method against the one that came out best.
 
     The best was picked from the same results, so every pair could have been tested, and Tukey's
-    range allows for that. `freedom` is the degrees of freedom of a t-test.
+    range allows for that.
+
+    Parameters
+    ----------
+    pvalue : float
+        The two-sided p-value of the test between the two.
+    n_methods : int
+        The number of methods that were compared.
+    freedom : float
+        The degrees of freedom, if it was a t-test.
+
+    Returns
+    -------
+    float
+        The adjusted p-value.
     """
     if n_methods <= 2 or pvalue in (0, 1):
         return pvalue

@@ -15,6 +15,8 @@ from pqsvm.plot.drawing import (
     heat_map,
     label_text,
 )
+from pqsvm.plot.glossary import AXES, PLOT
+from pqsvm.runtime.docstrings import documented
 from pqsvm.study.saved import Saved, as_table_model
 from pqsvm.study.weights import formula_of, is_linear
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 _SETTINGS = {"C": "closeness of the fit (C)", "gamma": "sharpness of its bends (gamma)"}
 
 
+@documented(PLOT, returns=AXES)
 def tuning_heat_map(
     settings: Sequence[dict[str, Any]],
     scores: ArrayLike,
@@ -35,9 +38,19 @@ def tuning_heat_map(
 ) -> Axes:
     """Draw the best score for each pair of values of two parameters.
 
-    `settings` and `scores` are a search's `cv_results_["params"]` and `["mean_test_score"]`.
-    Settings that lack `y`, as the linear kernel lacks gamma, get a row of their own. With
-    `lowest`, the best score is the lowest.
+    Parameters
+    ----------
+    settings : sequence of dicts
+        A search's `cv_results_["params"]`.
+    scores : array-like
+        The score of each setting, such as `cv_results_["mean_test_score"]`.
+    x : str
+        The parameter that runs across.
+    y : str
+        The parameter that runs down. Settings that lack it, as the linear kernel lacks gamma, get a
+        row of their own.
+    lowest : bool
+        Whether the best score is the lowest.
     """
     plain = [{name.rpartition("__")[2]: v for name, v in setting.items()} for setting in settings]
     pairs = [(setting.get(y, setting.get("kernel", "")), setting.get(x, "")) for setting in plain]
@@ -55,6 +68,7 @@ def tuning_heat_map(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def weights(
     model: Saved,
     feature_names: Sequence[str] | None = None,
@@ -62,7 +76,15 @@ def weights(
     most: int = 20,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the `most` largest weights of a linear estimator, or of a model from `pqsvm fit`."""
+    """Draw the largest weights of a linear model.
+
+    Parameters
+    ----------
+    model : estimator or TableModel
+        A fitted linear estimator, or a linear model from `pqsvm fit`.
+    feature_names : sequence of str or None
+        The name of each feature. None takes the model's own.
+    """
     table_model = as_table_model(model)
     if not is_linear(table_model):
         raise ValueError("Only a fitted linear model has weights.")
@@ -85,11 +107,21 @@ def weights(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def boundary(model: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a two-class `SVC` on its two-column training data.
 
     Shows the boundary, both margins and the support vectors. For a linear model, each class's
     unit ball is drawn on the boundary, scaled to that class's margin, which it touches.
+
+    Parameters
+    ----------
+    model : SVC
+        The fitted classifier.
+    X : array-like of shape (n_samples, 2)
+        Its training rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
     """
     points, classes = np.asarray(X, dtype=float), np.asarray(y)
     if points.ndim != 2 or points.shape[1] != 2 or len(model.classes_) != 2:

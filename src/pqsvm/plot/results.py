@@ -21,6 +21,8 @@ from pqsvm.plot.drawing import (
     label_text,
     scatter,
 )
+from pqsvm.plot.glossary import AXES, PLOT
+from pqsvm.runtime.docstrings import documented
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,10 +30,17 @@ if TYPE_CHECKING:
 _MOST_BINS, _ROWS_A_BIN = 10, 20  # fewer rows than that say nothing of a share
 
 
+@documented(PLOT, returns=AXES)
 def confusion_matrix(
     counts: ArrayLike, labels: Sequence[object], *, ax: Axes | None = None
 ) -> Axes:
-    """Draw counts with the true classes down. The colour is the share of the true class."""
+    """Draw counts with the true classes down. The colour is the share of the true class.
+
+    Parameters
+    ----------
+    counts : array-like of shape (n_classes, n_classes)
+        How many rows of each true class got each prediction.
+    """
     counts = np.asarray(counts)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = heat_map(axes_or_new(ax), shares, counts.round(1), "{:,.9g}", labels, labels, (0, 1))
@@ -39,6 +48,7 @@ def confusion_matrix(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def roc_curve(
     y_true: ArrayLike,
     scores: ArrayLike,
@@ -72,6 +82,7 @@ def roc_curve(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def calibration(
     y_true: ArrayLike,
     probabilities: ArrayLike,
@@ -105,6 +116,7 @@ def calibration(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def predicted_values(
     y_true: ArrayLike, y_pred: ArrayLike, *, name: str = "value", ax: Axes | None = None
 ) -> Axes:
@@ -118,6 +130,7 @@ def predicted_values(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def residuals(
     y_true: ArrayLike, y_pred: ArrayLike, *, name: str = "value", ax: Axes | None = None
 ) -> Axes:
@@ -128,6 +141,7 @@ def residuals(
     return ax
 
 
+@documented(PLOT, returns=AXES)
 def importance(
     losses: Mapping[str, metrics.Estimate],
     name: str = "loss",
@@ -135,7 +149,13 @@ def importance(
     most: int = 20,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the first `most` columns' losses, with their intervals."""
+    """Draw how much each column matters, as bars with intervals.
+
+    Parameters
+    ----------
+    losses : dict of Estimate
+        What the model loses without each named column, the most important first.
+    """
     values, low, high, _ = np.transpose(list(losses.values())[:most])
     ax = bars(axes_or_new(ax), list(losses)[:most], values, [COLOURS[0]] * len(values))
     ax.hlines(range(len(values)), low, high, color="black", linewidth=1)

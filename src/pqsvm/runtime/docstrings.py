@@ -11,12 +11,15 @@ _HEADING = re.compile(r"^([A-Z][A-Za-z ]+)\n-{3,}\n", re.MULTILINE)
 _ENTRY = re.compile(r"^(\w+)(.*(?:\n+ .*)*)", re.MULTILINE)
 
 
-def documented(*glossaries: str, set_by_fit: str = "") -> Callable[[Public], Public]:
+def documented(
+    *glossaries: str, set_by_fit: str = "", returns: str = ""
+) -> Callable[[Public], Public]:
     """Give a docstring an entry for each parameter and, for a class, each fitted attribute.
 
     A glossary is a list of numpydoc entries. The docstring's own entries come first, and then
     those of the last glossary that has one. Defaults are taken from the signature. A class
     gets the attributes that it has as properties, and all those of the glossary `set_by_fit`.
+    `returns` is the section Returns of a function that has none of its own.
     """
     shared = _entries("\n".join(glossaries))
 
@@ -34,6 +37,7 @@ def documented(*glossaries: str, set_by_fit: str = "") -> Callable[[Public], Pub
         sections = {
             "Parameters": "\n".join(parameters),
             "Attributes": "\n".join(name + text for name, text in attributes.items()),
+            "Returns": returns,
         }
         written = [f"{k}\n{'-' * len(k)}\n{v.strip()}" for k, v in (sections | own).items() if v]
         public.__doc__ = "\n\n".join([introduction.strip(), *written]) + "\n"
