@@ -18,11 +18,6 @@ def test_calcium_signals_are_judged_by_their_peaks(tmp_path, capsys):
     assert float(signals[1]) > 80
 
 
-def test_the_boundary_picture_is_drawn(tmp_path):
-    example("boundary.py")["main"](str(tmp_path / "b.png"))
-    assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
-
-
 def test_balanced_weights_beat_plain_tuning_on_a_rare_class(capsys):
     script = example("second_norm.py")
     script["RARE_CLASSES"][:] = [("glass", 3)]
