@@ -173,6 +173,9 @@ def test_predict_tells_of_unusual_rows_and_the_file_gives_away_no_extreme(run, c
     marks = run("predict m new.csv --warnings --json")["warning"]
     causes = ["'age' is far", "'weight' is far", "'ward' has a category", "most values are missing"]
     assert marks[0] == "" and all(map(str.startswith, marks[1:], causes))
+    patients(50, seed=1).assign(age=720).to_csv("months.csv", index=False)
+    run("validate m months.csv --report r.html")
+    assert "far outside the training range" in Path("r.html").read_text("utf-8").split("<table>")[0]
     patients(2000, seed=1).to_csv("usual.csv", index=False)
     assert "Warning" not in run("predict m usual.csv").stderr
 
@@ -215,6 +218,13 @@ def test_probabilities_are_calibrated_on_whole_subjects(run):
     result = run("evaluate visits.csv -t ill --kernel rbf --C 10 --gamma 0.1 --probability --json")
     # A constant has 0.25, and calibrating on folds that part the subjects gives 0.48.
     assert result["brier"] < 0.33
+
+
+def test_the_written_predictions_show_which_rows_were_kept_together(run):
+    subjects(0.01).drop(columns="patient").to_csv("visits.csv", index=False)
+    run(f"evaluate visits.csv -t ill {QUICK} --predictions p.csv")
+    folds = pd.read_csv("p.csv").groupby("group")["fold"]
+    assert folds.size().tolist() == [6] * 40 and folds.nunique().max() == 1
 
 
 def test_doubtful_subjects_get_both_estimates(run):

@@ -60,7 +60,8 @@ def prediction_columns(findings: Findings) -> Iterator[tuple[str, list[Any]]]:
     test, n_repeats = protocol.judged.take(protocol.tested), len(verdicts.predicted)
     yield "line", test.lines.tolist() * n_repeats
     if test.groups is not None:
-        names = dict(enumerate(test.group_names))
+        # Clumps of near copies have no names, so they are numbered.
+        names = dict(enumerate(test.group_names or range(1, test.groups.max() + 2)))
         yield "group", [names.get(code, "") for code in test.groups.tolist()] * n_repeats
     if n_repeats > 1:
         yield "repeat", np.repeat(np.arange(n_repeats) + 1, len(test)).tolist()
