@@ -111,8 +111,12 @@ def _check(estimator: BaseEstimator) -> None:
     values, rules = vars(estimator), _REGRESSOR_RULES
     if isinstance(estimator, ClassifierMixin):
         rules = _LINEAR_CLASSIFIER_RULES if "penalty" in values else _KERNEL_CLASSIFIER_RULES
+    # Checking the defaults too would be a tenth of a tiny fit's time.
+    defaults = type(estimator).__init__.__kwdefaults__ or {}
     for name, value in values.items():
-        if name in rules and not rules[name].accepts(value):
+        if name not in rules or (name in defaults and value is defaults[name]):
+            continue
+        if not rules[name].accepts(value):
             raise InputError(
                 f"The '{name}' parameter of {type(estimator).__name__} must be "
                 f"{rules[name].wanted}. Got {value!r} instead."

@@ -31,7 +31,7 @@ class Calibration(NamedTuple):
 def margin_summaries(scheme: Scheme, scores: np.ndarray) -> np.ndarray:
     """(summary, class with weight, row): a class's worst margin, and minus its mean hinge loss."""
     rules = (WORST_MARGIN,) if scores.shape[1] == 1 else (WORST_MARGIN, LOSS)
-    return np.stack([decode(scores, scheme.words, rule).T[scheme.present] for rule in rules])
+    return np.array([decode(scores, scheme.words, rule).T[scheme.present] for rule in rules])
 
 
 def _log_softmax(summaries: np.ndarray, slopes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -53,7 +53,9 @@ def _prior(summaries: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The curvature of the penalty on the slopes' differences, over slopes and then offsets."""
     shares, n_classes = weights / weights.sum(), summaries.shape[1]
     variances = ((summaries - (summaries @ shares)[..., None]) ** 2 @ shares).mean(axis=1)
-    return np.kron(np.diag([*variances / SLOPE_SPREAD**2, 0.0]), np.eye(n_classes) - 1 / n_classes)
+    strengths = np.diag([*variances / SLOPE_SPREAD**2, 0.0])
+    blocks = strengths[:, None, :, None] * (np.eye(n_classes) - 1 / n_classes)[:, None]
+    return blocks.reshape(len(strengths) * n_classes, -1)
 
 
 def _curvature(inputs: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ class Workers:
         self.advance: Callable[[float], None] = lambda steps: None
         self._pool = _Pool()
         self._owner = threading.get_ident()
-        self._busy = False
+        self._busy, self._count = False, 0
 
     def __enter__(self) -> Self:
         serial_blas.__enter__()
@@ -133,7 +133,8 @@ class Workers:
 
     @property
     def count(self) -> int:
-        return thread_count(self.n_jobs)
+        self._count = self._count or thread_count(self.n_jobs)
+        return self._count
 
     def check(self) -> None:
         """Leave a Python loop in a worker once the call has been abandoned."""

@@ -90,20 +90,24 @@ def _deal(job: Job) -> np.ndarray:
     # Each unit, a group or a distinct row, is dealt with the rarest class that it holds.
     order = np.lexsort((keys, labels, np.bincount(labels)[labels]))
     if groups is None:
-        is_new = np.diff(keys[order], prepend=-np.inf) > SAME_KEY * np.abs(keys[order])
-        is_new |= np.diff(labels[order], prepend=-1) != 0
-        groups = np.empty(len(labels), np.int64)
-        groups[order] = is_new.cumsum()
-    units = np.unique(groups, return_inverse=True)[1]
-    first_places = np.unique(units[order], return_index=True)[1]
+        keys, lined_up, is_new = keys[order], labels[order], np.ones(len(labels), bool)
+        is_new[1:] = keys[1:] - keys[:-1] > SAME_KEY * np.abs(keys[1:])
+        is_new[1:] |= lined_up[1:] != lined_up[:-1]
+        units, first_places = np.empty(len(labels), np.int64), np.flatnonzero(is_new)
+        units[order] = is_new.cumsum() - 1
+    else:
+        units = np.unique(groups, return_inverse=True)[1]
+        first_places = np.unique(units[order], return_index=True)[1]
     classes = labels[order[first_places]]
     by_class = np.lexsort((first_places, classes))
     ranks = np.empty(len(classes), np.int64)
     ranks[by_class] = np.arange(len(classes)) - classes[by_class].searchsorted(classes[by_class])
     folds = ranks[units] % FOLDS
     # Without a fold that holds all of a class, its machines could not be trained.
-    n_folds = np.bincount(np.unique(labels * FOLDS + folds) // FOLDS)
-    folds[np.isin(units, units[n_folds[labels] == 1])] = NEVER_HELD_OUT
+    is_in_fold = np.zeros((labels.max() + 1, FOLDS), bool)
+    is_in_fold[labels, folds] = True
+    is_needed = np.bincount(units, is_in_fold.sum(axis=1)[labels] == 1) > 0
+    folds[is_needed[units]] = NEVER_HELD_OUT
     return folds
 
 

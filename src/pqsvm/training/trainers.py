@@ -54,8 +54,8 @@ class Machines:
 
     def side_norms(self, exponents: np.ndarray) -> np.ndarray:
         """The norms of w that measure each side's margin, shaped (C, problem, side)."""
-        norms = np.repeat(self.solutions.report[..., NORM, None], 2, axis=-1)
-        unequal = np.flatnonzero(exponents[:, 0] != exponents[:, 1])
+        norms = self.solutions.report[..., NORM, None].repeat(2, axis=-1)
+        (unequal,) = (exponents[:, 0] != exponents[:, 1]).nonzero()
         if len(unequal):
             norms[:, unequal] = self.trainer.side_norms(self, unequal, exponents[unequal])
         return norms
