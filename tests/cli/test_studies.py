@@ -125,6 +125,14 @@ def test_validation_shows_what_changed_in_a_new_cohort(run, clinic):
     assert result["warnings"][0].startswith("No test row has the class 'yes'")
 
 
+def test_a_mistyped_label_is_pointed_out_with_a_way_out(run, clinic):
+    clinic.loc[0, "ill"] = "yse"
+    clinic.to_csv("clinic.csv", index=False)
+    assert "too few rows to learn 'yse'" in run(f"evaluate {CLINIC} --json")["warnings"][-1]
+    result = run(f"evaluate {CLINIC} --missing yse --json")
+    assert (result["classes"], result["warnings"]) == (["no", "yes"], [])
+
+
 def test_costs_move_the_decision_and_are_reported(run, clinic):
     dear, cheap = (run(f"evaluate {CLINIC} --costs {c} --json") for c in ("yes=20", "yes:no=2"))
     assert dear["sensitivity"] > 0.85 and cheap["specificity"] > 0.85

@@ -11,6 +11,7 @@ from pqsvm.study.verdicts import Verdicts
 from pqsvm.tables.text import counted, listed, quoted
 
 _INTERVAL = "95% interval "
+_FEWEST_TO_LEARN = 3  # rows of a class: with one of two held out, a single row would define it
 
 
 def summary(findings: Findings, subject: str, closing: str = "") -> str:
@@ -62,7 +63,11 @@ def warnings_of(findings: Findings) -> list[str]:
             f"rows kept together by {doubt.name}, the {_stated(findings.if_grouped, name)}."
         )
     if isinstance(rows, ClassVerdicts):
-        warnings += [*_untested_classes(rows), *_missed_aim(findings, rows)]
+        warnings += [
+            *_missed_aim(findings, rows),
+            *_untested_classes(rows),
+            *_stray_classes(findings),
+        ]
     return warnings
 
 
@@ -73,6 +78,18 @@ def _untested_classes(rows: ClassVerdicts) -> Iterator[str]:
         yield (
             f"No test row has the {which} {listed(absent)}, so the figures do not show how well "
             f"the model finds {them}."
+        )
+
+
+def _stray_classes(findings: Findings) -> Iterator[str]:
+    """A mistyped label makes a class of its own, which drags every mean over the classes down."""
+    train = findings.protocol.examples
+    stray = np.flatnonzero(np.bincount(train.y) < _FEWEST_TO_LEARN)
+    if len(stray) and len(train.labels) > 2 and not findings.is_validation:
+        yield (
+            f"There are too few rows to learn {listed([quoted(train.labels[c]) for c in stray])}, "
+            "yet every class counts fully in the balanced accuracy. Correct any mistyped label, or "
+            "leave its rows out with --missing LABEL."
         )
 
 

@@ -125,8 +125,8 @@ def check_groups(
     _leave_out(survey, [found for found in ids if found.column not in chosen])
     if ids and groups is not None and not _contains(groups, ids[0].codes):
         notes.append(
-            f"{_rows_of(ids[0])} seem to come from one subject, but --group parts them, so the "
-            "estimate may be too high. Without --group they stay in one fold."
+            f"Warning: the estimate may be too high. {_rows_of(ids[0])} seem to come from one "
+            "subject, but --group parts them. Without --group they stay in one fold."
         )
 
 
@@ -149,8 +149,10 @@ def _of_copies(copies: near_copies.Copies, notes: list[str]) -> Subjects | None:
     if copies.certain:
         notes.append(f"{fact} Each row stays in one fold with its copies; --group none undoes it.")
     else:
+        # Without groups there is no second estimate to draw the eye.
+        lead = "Warning: the estimate may be too high. " * (copies.groups is None)
         notes.append(
-            f"{fact} If that is what they are, an estimate that parts them is too high. "
+            f"{lead}{fact} If that is what they are, an estimate that parts them is too high. "
             "Settle it with --group COLUMN or --group none."
         )
     return None if copies.groups is None else Subjects(Tie(None), copies.groups, [], copies.certain)
