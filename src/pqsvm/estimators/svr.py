@@ -41,6 +41,7 @@ class SVR(Regressor, WithSupport):
         random_state: Seed = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -60,6 +61,7 @@ class SVR(Regressor, WithSupport):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.device = device
 
 
 @documented(MACHINE, REGRESSOR, set_by_fit=COLUMNS)
@@ -107,6 +109,7 @@ class NuSVR(Regressor, WithSupport):
         random_state: Seed = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.C = C
@@ -125,6 +128,7 @@ class NuSVR(Regressor, WithSupport):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.device = device
 
     @property
     def epsilon_(self) -> float:
