@@ -1,4 +1,4 @@
-"""Leave-one-out where each fold sees X shifted and stretched a little differently.
+"""Folds that each see X shifted and stretched a little differently.
 
 That is so behind a `StandardScaler`, and with `gamma="scale"`, for which stretching X stands in.
 Each fold's X follows from sums over all rows, less those of its own.
@@ -28,15 +28,24 @@ class Rescaling(NamedTuple):
         return cls(shifts, factors, variances.min(axis=1) < LEAST_SHARE)
 
     @classmethod
-    def of_gamma(cls, X: np.ndarray, weights: np.ndarray, degree: float) -> Self:
-        """The kernel depends on gamma times a form of this `degree` in X."""
+    def of_gamma(
+        cls, X: np.ndarray, weights: np.ndarray, degree: float, held_out: np.ndarray | None = None
+    ) -> Self:
+        """The kernel depends on gamma times a form of this `degree` in X.
+
+        `held_out` is (fold, row). By default each fold holds out its own one row.
+        """
         shares = weights / weights.sum()
         centred = X - shares @ X.mean(axis=1, dtype=np.float64)
-        sums, squares = shares * centred.mean(axis=1), shares * (centred * centred).mean(axis=1)
-        rest, whole = np.maximum(1.0 - shares, 1e-300), max(squares.sum(), 1e-300)
+        moments = shares * np.array(
+            [np.ones(len(X)), centred.mean(axis=1), (centred**2).mean(axis=1)]
+        )
+        gone, sums, squares = moments if held_out is None else moments @ held_out.T
+        rest, whole = np.maximum(1.0 - gone, 1e-300), max(moments[2].sum(), 1e-300)
         kept = (whole - squares) / whole - sums**2 / rest / whole
         factors = (rest / np.maximum(kept, LEAST_SHARE)) ** (1.0 / degree)
-        return cls(np.zeros((len(X), 1)), factors[:, None], (kept < LEAST_SHARE) | (whole < 1e-280))
+        irregular = (kept < LEAST_SHARE) | (whole < 1e-280)
+        return cls(np.zeros((len(factors), 1)), factors[:, None], irregular)
 
     def stacked(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """These folds' copies of X, one below the other."""

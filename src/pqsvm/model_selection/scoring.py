@@ -9,16 +9,17 @@ from sklearn.metrics import get_scorer
 
 from pqsvm.model_selection.answers import DECIDE, PROBABILITIES, Answers
 from pqsvm.model_selection.handover import NotShareable, users_step
+from pqsvm.model_selection.measures import (
+    OF_DECISIONS,
+    OF_LABELS,
+    OF_NUMBERS,
+    ScoredRows,
+    measure_directly,
+)
 from pqsvm.model_selection.plan import final_step
-from pqsvm.training.tasks import Targets
 
 Measure = Any  # a name, a scorer, or None for the estimator's own `score`
 
-_LABEL_MEASURES = ("accuracy", "balanced_accuracy")
-_NUMBER_MEASURES = (
-    *("r2", "neg_mean_squared_error"),
-    *("neg_root_mean_squared_error", "neg_mean_absolute_error"),
-)
 _SCORER_TYPE = type(get_scorer("accuracy"))
 
 
@@ -49,42 +50,11 @@ def methods_of(measures: Mapping[str, Measure]) -> set[str]:
     """The estimator's methods that these measures call."""
     methods = set()
     for measure in measures.values():
-        if measure not in _LABEL_MEASURES + _NUMBER_MEASURES:
+        if measure not in OF_LABELS | OF_NUMBERS:
             with users_step():
                 wanted = getattr(get_scorer(measure), "_response_method", "")
             methods.add(wanted if isinstance(wanted, str) else wanted[0])
     return methods
-
-
-def measure_directly(
-    measure: Measure, truth: Targets, outcomes: np.ndarray, starts: np.ndarray
-) -> np.ndarray | None:
-    """(line of `outcomes`, fold), where `starts` cuts the rows into folds; or None if we cannot."""
-    weights, firsts = truth.sample_weight, starts[:-1]
-    folds = np.repeat(np.arange(len(firsts)), np.diff(starts))
-    if measure not in (_LABEL_MEASURES if len(truth.classes) else _NUMBER_MEASURES):
-        return None
-    if measure == "balanced_accuracy":
-        # Each class that a fold has counts once.
-        cells = np.unique(folds * len(truth.classes) + truth.values, return_inverse=True)[1]
-        weights = weights / np.maximum(np.bincount(cells, weights)[cells], 1e-300)
-    totals = np.add.reduceat(weights, firsts)
-    if not totals.all():
-        return None
-
-    def means(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values * weights, firsts) / totals
-
-    if len(truth.classes):
-        return np.array([means(line == truth.values) for line in outcomes])
-    power = 1 if measure == "neg_mean_absolute_error" else 2
-    errors = np.array([means(np.abs(line - truth.values) ** power) for line in outcomes])
-    if measure != "r2":
-        return -np.sqrt(errors) if measure == "neg_root_mean_squared_error" else -errors
-    # scikit-learn has its own rules for a fold whose targets are all the same.
-    spread = np.maximum.reduceat(truth.values, firsts) - np.minimum.reduceat(truth.values, firsts)
-    variances = means((truth.values - means(truth.values)[folds]) ** 2)
-    return 1.0 - errors / variances if spread.all() and variances.all() else None
 
 
 class _Recorded(BaseEstimator):
@@ -126,10 +96,11 @@ def measure_folds(answers: Answers, measure: Measure, weighted: bool = False) ->
     if not (search.is_regression or len(truth.classes)):
         kind = _RecordedDetector
     else:
-        unweighted = truth._replace(sample_weight=np.ones(len(rows)))
-        direct = measure_directly(
-            measure, truth if weighted else unweighted, answers.outcomes, starts
-        )
+        scored = truth if weighted else truth._replace(sample_weight=np.ones(len(rows)))
+        given = list(answers.outcomes)
+        if measure in OF_DECISIONS:
+            given = [answers.responses[DECIDE, candidate] for candidate in range(len(given))]
+        direct = measure_directly(measure, ScoredRows(scored, starts), given)
         if direct is not None:
             return direct
     if weighted or search.y is None:
