@@ -87,6 +87,7 @@ def test_a_threshold_is_saved_and_validate_agrees_with_predict(run, clinic):
     assert pqsvm.load("m").predict(new).tolist() == output["prediction"]
     assert run("validate m new.csv --permutations 49 --json")["p_value"] == 1 / 50
     assert "must not be reported" in run("validate m clinic.csv").stdout
+    assert "set for a sensitivity of 90%" in result["method"]
 
 
 def test_training_rows_among_the_test_rows_are_pointed_out(run, clinic):
@@ -186,6 +187,14 @@ def test_predict_tells_of_unusual_rows_and_the_file_gives_away_no_extreme(run, c
     assert "far outside the training range" in Path("r.html").read_text("utf-8").split("<table>")[0]
     patients(2000, seed=1).to_csv("usual.csv", index=False)
     assert "Warning" not in run("predict m usual.csv").stderr
+
+
+def test_a_negative_code_in_a_column_of_counts_is_unusual(run, clinic):
+    clinic.assign(visits=np.arange(600) ** 2 % 31).to_csv("clinic.csv", index=False)
+    run(f"fit {CLINIC} -o m")
+    clinic[:3].assign(visits=[0, -9, 33]).to_csv("new.csv", index=False)
+    marks = run("predict m new.csv --warnings --json")["warning"]
+    assert list(map(bool, marks)) == [False, True, False]
 
 
 def test_a_kernel_model_says_how_many_rows_its_file_holds(run):

@@ -98,10 +98,13 @@ def run_validate(
         n_seen=len(test) * (fingerprint(test) == model.about.get("fingerprint")),
         is_validation=True,
     )
+    blocks = tables.finding_blocks(findings)
+    if settings := model.about.get("settings"):
+        blocks.append(description.settings_block(model, settings, "Settings of the saved model"))
     page = Page(
         f"Testing {model_file.name} on {test.source}",
         summary(findings, f"The saved model {model_file.name}"),
-        tables.finding_blocks(findings),
+        blocks,
         list(finding_pictures(findings)),
         methods.validation_method(findings, model_file.name),
         test.notes,

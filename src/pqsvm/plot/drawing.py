@@ -49,10 +49,11 @@ def heat_map(
     if len(columns) > MOST_ANNOTATED or len(rows) > 2 * MOST_ANNOTATED:
         ax.figure.colorbar(image, ax=ax)
         return ax
+    size = 11 if max(values.shape) <= 5 else 8
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             ink = "white" if sum(image.to_rgba(colours[row, column])[:3]) < 1.5 else "black"
-            ax.text(column, row, form.format(value), ha="center", va="center", color=ink, size=8)
+            ax.text(column, row, form.format(value), ha="center", va="center", color=ink, size=size)
     return ax
 
 

@@ -64,7 +64,8 @@ def tuning_heat_map(
         best[cell] = (np.fmin if lowest else np.fmax)(best[cell], score)
     colours, form = (-best, "{:.3g}") if lowest else (best, "{:.3f}")
     ax = heat_map(axes_or_new(ax), colours, best, form, rows, columns, (None, None))
-    ax.set(xlabel=_SETTINGS.get(x, x), ylabel=_SETTINGS.get(y, y))
+    has_y = any(y in setting for setting in plain)
+    ax.set(xlabel=_SETTINGS.get(x, x), ylabel=_SETTINGS.get(y, y) if has_y else "")
     return ax
 
 

@@ -61,7 +61,11 @@ def validation_method(findings: Findings, name: str) -> str:
         f"The support vector machine {name}{origin} was applied with pqsvm {pqsvm.__version__} "
         f"to {counted(len(test), 'row')} of {test.source}. Nothing was fitted or recalibrated."
     )
-    return " ".join([applied, *_assessment(findings)])
+    aims = [
+        f"Its threshold had been set for a {rate} of {100 * level:g}% on the training data."
+        for rate, level in about.get("threshold_aim", {}).items()
+    ]
+    return " ".join([applied, *aims, *_assessment(findings)])
 
 
 def _tuning(protocol: Protocol, space: Space) -> str:

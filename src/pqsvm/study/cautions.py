@@ -37,6 +37,8 @@ def usual_ranges(examples: Examples) -> np.ndarray | None:
     span = np.where(most > least, most - least, np.abs(most) + 1)
     margin = span * (_MARGIN + _FEW_ROWS / len(numbers))
     low, high = _rounded_down(least - margin, span / 2), -_rounded_down(-most - margin, span / 2)
+    # Where no value was negative, one that is tends to be a code for a missing value, such as -9.
+    low[least >= 0] = low[least >= 0].clip(min=0)
     clear = (least > 0) & (least >= _CLEAR_OF_ZERO * middle)
     below = _FAR_BELOW * least[clear]
     low[clear] = np.maximum(low[clear], _rounded_down(below, below))
