@@ -20,6 +20,7 @@ from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
@@ -29,19 +30,14 @@ from pqsvm.model_selection import cross_val_predict
 from pqsvm.runtime.threads import Workers, thread_count
 
 KINDS = [SVC(tol=1e-9), SVC(kernel="linear", p=1.5, q=3, tol=1e-9), LinearSVC(tol=1e-9)]
-
-
-OTHERS = [
-    *(kind(tol=1e-9) for kind in (SVR, NuSVR, LinearSVR, OneClassSVM)),
-    NuSVC(nu=0.35, tol=1e-9),  # the weights of two checks allow no more
-]
+OTHERS = [kind(tol=1e-9) for kind in (SVR, NuSVR, LinearSVR, OneClassSVM, NuSVC)]
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
 
 def expected_failures(model):
     if isinstance(model, NuSVC):
-        return {
-            "check_class_weight_classifiers": "no usual nu is feasible at weights 1000 : 0.0001"
-        }
+        reason = "their weights make nu = 0.5 infeasible, as for scikit-learn's own NuSVC"
+        return dict.fromkeys(["check_class_weight_classifiers", *WEIGHT_CHECKS], reason)
     if isinstance(model, LinearSVC) and model.probability:
         return {"check_classifiers_train": "on one row of 300 the likeliest class is not predicted"}
     return {}
@@ -54,6 +50,11 @@ def expected_failures(model):
 def test_scikit_learns_checks(estimator, check):
     # The checks that weights equal repeats compare scores to seven digits, which needs this `tol`.
     check(estimator)
+
+
+@pytest.mark.parametrize("name", WEIGHT_CHECKS)
+def test_weights_equal_repeats_at_a_feasible_nu(name):
+    getattr(estimator_checks, name)("NuSVC", NuSVC(nu=0.3, tol=1e-9))
 
 
 def test_scikit_learns_arguments_are_accepted_with_their_defaults():
