@@ -179,7 +179,7 @@ def test_a_count_and_a_share_are_different_settings(shared):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_fits_that_are_cut_short_start_from_nothing():
+def test_fits_that_are_cut_short_start_from_nothing(shared):
     ours, theirs = (
         module.GridSearchCV(SVC(max_iter=3), {"C": [1, 10]}).fit(*blobs(3, 20, 1.5))
         for module in (model_selection, plain)

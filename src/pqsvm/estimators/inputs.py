@@ -1,6 +1,10 @@
-"""Check X, y and weights. Plain arrays take a short cut; the rest go through scikit-learn."""
+"""Check X, y and weights.
+
+scikit-learn's checks take longer than a small fit, so plain arrays, lists and frames skip them.
+"""
 
 import math
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -46,13 +50,46 @@ def checked_block(X: Any) -> np.ndarray:
     return X
 
 
+def _is_pandas(values: Any, kind: str) -> bool:
+    # Whoever has not imported pandas has no frame.
+    return type(values) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def _unwrapped(X: Any) -> tuple[Any, list[str] | None]:
+    """A list or a frame of plain numbers as an array, with its column names. Else X itself."""
+    if type(X) is list:
+        with suppress(ValueError):  # rows of unequal lengths
+            if (table := np.array(X)).dtype.kind in "fiub":
+                return table.astype(np.float64, copy=False), None
+    elif _is_pandas(X, "DataFrame") and X.size:
+        names, dtypes = X.columns.tolist(), set(X.dtypes.tolist())
+        is_named = set(map(type, names)) == {str} and len(set(names)) == len(names)
+        if is_named and all(isinstance(own, np.dtype) and own.kind in "fiub" for own in dtypes):
+            dtype = np.float32 if np.result_type(*dtypes) == np.float32 else np.float64
+            return np.ascontiguousarray(X.to_numpy(dtype)), names
+    return X, None
+
+
+def _as_vector(y: Any) -> Any:
+    """A list, or a series of plain numbers or of text, as an array. Else y itself."""
+    if _is_pandas(y, "Series") and (isinstance(y.dtype, np.dtype) or y.dtype.kind == "O"):
+        return np.asarray(y)
+    return np.array(y) if type(y) is list and set(map(type, y)) in ({int}, {float}, {str}) else y
+
+
 def checked_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
     """A C-ordered float array or a canonical CSR matrix, copied only if it must be."""
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+    values, names = _unwrapped(X)
+    if _is_plain(values):
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if estimator.n_features_in_ == X.shape[1]:
-            return X
+            estimator.n_features_in_ = values.shape[1]
+            vars(estimator).pop("feature_names_in_", None)
+            if names is not None:
+                estimator.feature_names_in_ = np.array(names, object)
+        known = vars(estimator).get("feature_names_in_")
+        is_known = names == (None if known is None else known.tolist())
+        if is_known and estimator.n_features_in_ == values.shape[1]:
+            return values
     # Small whole numbers are exact in float32, which halves the copy.
     small = getattr(X, "dtype", None) in (np.uint8, np.int8, np.int16, np.uint16, np.bool_)
     dtypes = [np.float32] if small and reset else [np.float64, np.float32]
@@ -88,6 +125,7 @@ def checked_targets(
         return Targets(np.zeros(n_rows), checked_weights(sample_weight, n_rows))
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    y = _as_vector(y)
     if isinstance(estimator, RegressorMixin):
         return Targets(_checked_numbers(y, n_rows), checked_weights(sample_weight, n_rows))
     classes, labels = _encoded_labels(y, n_rows)
@@ -115,7 +153,7 @@ def _checked_numbers(y: Any, n_rows: int) -> np.ndarray:
 def _encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them."""
     plain = type(y) is np.ndarray and y.ndim == 1 and len(y) > 0
-    if not (plain and (y.dtype.kind in "iubU" or _holds_whole_floats(y))):
+    if not (plain and (y.dtype.kind in "iubU" or _holds_whole_floats(y) or _holds_text(y))):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         try:
             check_classification_targets(y)
@@ -129,6 +167,10 @@ def _encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         return np.flatnonzero(seen).astype(y.dtype), (seen.cumsum() - 1).take(y)
     classes = np.unique(y)
     return classes, np.searchsorted(classes, y)
+
+
+def _holds_text(y: np.ndarray) -> bool:
+    return y.dtype == object and set(map(type, y)) == {str}
 
 
 def _holds_whole_floats(y: np.ndarray) -> bool:

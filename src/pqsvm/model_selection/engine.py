@@ -46,7 +46,9 @@ def answer(search: Search, n_jobs: int | None, verbose: int) -> Answers:
             answers = _answer_on_cluster(search)
         else:
             answers = _answer_here(search, search.families, range(n_folds), n_jobs, advance)
-    warn_if_unconverged(answers.shortfalls, -1, stacklevel=4)
+    limits = [family.recipe.settings.max_iter for family in search.families]
+    max_iter = min((limit for limit in limits if limit >= 0), default=-1)
+    warn_if_unconverged(answers.shortfalls, max_iter, stacklevel=4)
     return answers
 
 
@@ -126,7 +128,7 @@ class FoldLoop:
         if recipe.kernel != "precomputed":
             # Where optima are many, even the rounding or the route that other rows cause may show.
             fits = shared_fits(family, recipe.task.weigh(search.targets))
-            if recipe.is_nonconvex or any((fit.head.smaller != 2.0).any() for fit in fits):
+            if recipe.depends_on_start or any((fit.head.smaller != 2.0).any() for fit in fits):
                 return None
         return recipe.trainer(search.matrix, search.targets.sample_weight, self.workers)
 

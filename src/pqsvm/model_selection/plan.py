@@ -85,9 +85,6 @@ def families_of(estimator: Any, candidates: Sequence[Mapping[str, Any]]) -> list
         if isinstance(get("random_state"), np.random.RandomState):
             model.random_state = copy.deepcopy(model.random_state)
         recipe = recipe_of(model)
-        if recipe.settings.max_iter >= 0:
-            # Where a fit that is cut short ends depends on where it began.
-            raise NotShareable
         kernel = (
             () if recipe.is_linear else (recipe.kernel, recipe.gamma, recipe.degree, recipe.coef0)
         )

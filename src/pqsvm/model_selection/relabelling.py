@@ -41,7 +41,7 @@ def in_row_space(search: Search) -> Search:
     is_euclidean = recipe.kernel in ("rbf", "poly") or (
         recipe.is_linear and (head.exponents == 2.0).all()
     )
-    if not is_euclidean or recipe.gamma == "auto" or recipe.is_nonconvex:
+    if not is_euclidean or recipe.gamma == "auto" or recipe.depends_on_start:
         return search
     # gamma="scale" depends on the rows' lengths and on their parts along (1, 1, …, 1). So that
     # direction is taken first, and a reflection then makes it the new space's own such direction.

@@ -31,7 +31,7 @@ def has_unique_optimum(
 
     At and near the exponents 1 and ∞, a weight that only a held-out row decides would survive.
     """
-    is_standard = bool((head.smaller == 2.0).all()) and not recipe.is_nonconvex
+    is_standard = bool((head.smaller == 2.0).all()) and not recipe.depends_on_start
     return is_standard and trainer.is_convex(may_factor=may_factor)
 
 
@@ -89,7 +89,7 @@ class Job:
         """
         recipe, n_machines = self.recipe, self.head.n_machines
         is_whole, step = keeps_solutions or self.piece >= n_machines, 1
-        if is_whole and len(costs) > 1 and not recipe.is_nonconvex:
+        if is_whole and len(costs) > 1 and not recipe.depends_on_start:
             step = max(1, int(PATH_SHARE * recipe.budget / (n_machines * self.machine_size)))
         for low in range(0, len(costs), step):
             own = slice(low, low + step)
@@ -99,7 +99,7 @@ class Job:
                 machines = self._solve_in_pieces(costs[own], start)
             yield own, machines
             if own.stop < len(costs):
-                is_sound = not recipe.is_nonconvex and self.trainer.is_convex(may_factor=False)
+                is_sound = not recipe.depends_on_start and self.trainer.is_convex(may_factor=False)
                 start = Start.of(machines, step - 1) if is_sound else None
 
     def solve(

@@ -48,10 +48,11 @@ class Recipe:
         return self.gamma == "scale" and isinstance(self.kernel, str) and self.kernel in KINDS
 
     @property
-    def is_nonconvex(self) -> bool:
+    def depends_on_start(self) -> bool:
         """Whether a fit may end elsewhere from another start, as far as the settings tell."""
         indefinite = self.kernel == "sigmoid" or (self.kernel == "poly" and self.coef0 < 0)
-        return self.zero_one or (indefinite and self.n_landmarks is None)
+        may_be_cut_short = self.settings.max_iter >= 0
+        return self.zero_one or may_be_cut_short or (indefinite and self.n_landmarks is None)
 
     @property
     def budget(self) -> float:
