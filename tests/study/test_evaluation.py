@@ -13,6 +13,7 @@ from pqsvm.study.evaluation import evaluate, final_fit
 from pqsvm.study.folds import inner_splits, outer_folds
 from pqsvm.study.protocol import make_protocol
 from pqsvm.study.space import Aim, Space
+from pqsvm.study.tuning import tune
 
 
 def overlapping(n=60):
@@ -124,6 +125,18 @@ def test_group_rules_on_a_hand_counted_case():
     assert (by_any.truth.tolist(), by_any.predicted.tolist()) == ([0, 1, 1], [[1, 1, 1]])
     assert (by_majority.truth.tolist(), by_majority.predicted.tolist()) == ([0, 0, 1], [[0, 0, 1]])
     assert rows.of_groups("any", np.ones(8, dtype=int)).value("accuracy") == 1
+
+
+@pytest.mark.parametrize("noise", [0.02, 1.0])
+def test_the_narrow_tube_for_the_leaders_finds_the_best_of_the_whole_grid(examples_of, noise):
+    random = np.random.default_rng(0)
+    u, v = random.normal(size=(2, 200))
+    y = np.sin(2 * u) + v + random.uniform(-noise, noise, 200)
+    examples = examples_of({"u": u, "v": v, "y": y}, group="none")
+    ours = tune(examples, Space(score="r2"))
+    whole = tune(examples, Space(score="r2", others={"epsilon": [0.3, 0.05]}))
+    assert ours.best == whole.best
+    assert (len(ours.tried), len(whole.tried)) == (21 + 5, 42)
 
 
 def test_regression_is_scikit_learns_on_a_standardised_target_in_any_units(examples_of):

@@ -23,7 +23,7 @@ _KERNEL_C = (0.1, 1.0, 10.0, 100.0)
 _RADIAL_GAMMA_FACTORS = (1 / 16, 1 / 4, 1.0, 4.0)
 _PRODUCT_GAMMA_FACTORS = (1 / 4, 1.0, 4.0)
 # In deviations of the target: one tube for noisy targets, and one for nearly exact ones.
-_EPSILONS = (0.3, 0.05)
+WIDE_TUBE, NARROW_TUBE = 0.3, 0.05
 
 
 class Aim(NamedTuple):
@@ -73,6 +73,10 @@ class Space:
         """Dividing a sparse column by its deviation would blow up the rare ones."""
         return self.scale or ["minmax" if examples.schema.sparse_width else "standard"]
 
+    def narrows_tube(self, examples: Examples) -> bool:
+        """Whether the best settings of a regression's grids are also tried with a smaller ε."""
+        return examples.is_regression and "epsilon" not in self.others
+
     def grids(self, examples: Examples) -> list[Grid]:
         """Return the grids for these training rows, simplest models first."""
         present = set(np.unique(examples.y).tolist())
@@ -81,7 +85,7 @@ class Space:
             for name, values in self.others.items()
         }
         if examples.is_regression:
-            others.setdefault("epsilon", list(_EPSILONS))
+            others.setdefault("epsilon", [WIDE_TUBE])
         grids = []
         for kernel in self.kernel:
             for scale in self.scalings(examples):

@@ -13,10 +13,13 @@ from pqsvm import model_selection
 from pqsvm.metrics.ranking import placements
 from pqsvm.study.examples import Examples
 from pqsvm.study.fitting import Setting, estimator_target, fit_setting
-from pqsvm.study.folds import sample_rows, tuning_splits
-from pqsvm.study.space import Space
+from pqsvm.study.folds import Split, sample_rows, tuning_splits
+from pqsvm.study.space import NARROW_TUBE, Space
 
 MOST_TUNING_ROWS = 20_000
+TRIED_NARROW = (
+    5  # settings that lead with the wide tube: the best with the narrow one is among them
+)
 # R² ranks settings as the squared error does, which a fold of like values cannot upset.
 _SCORERS = {
     "r2": "neg_mean_squared_error",
@@ -42,14 +45,30 @@ def tune(examples: Examples, space: Space, verbose: bool = False) -> Tuning:
     """Score every setting of `space` on inner folds of `examples`."""
     if len(examples) > MOST_TUNING_ROWS:
         examples = examples.take(sample_rows(examples, MOST_TUNING_ROWS, space.seed))
-    grids = space.grids(examples)
-    tried = list(ParameterGrid(grids))
-    splits = tuning_splits(examples, space.seed) if len(tried) > 1 else []
+    tried = list(ParameterGrid(space.grids(examples)))
+    splits = (
+        tuning_splits(examples, space.seed)
+        if len(tried) > 1 or space.narrows_tube(examples)
+        else []
+    )
     if not splits:
         return Tuning(tried, np.full(len(tried), np.nan))
+    scores = _mean_scores(examples, space, tried, splits, verbose)
+    if not space.narrows_tube(examples):
+        return Tuning(tried, scores)
+    # The narrow tube is slowest with settings that fit the noise, and those it cannot rescue.
+    leaders = np.sort(np.argsort(-scores, kind="stable")[:TRIED_NARROW])
+    narrow = [tried[place] | {"svm__epsilon": NARROW_TUBE} for place in leaders]
+    more = _mean_scores(examples, space, narrow, splits, verbose)
+    return Tuning(tried + narrow, np.append(scores, more))
+
+
+def _mean_scores(
+    examples: Examples, space: Space, settings: list[Setting], splits: list[Split], verbose: bool
+) -> np.ndarray:
     search = model_selection.GridSearchCV(
         space.pipeline(examples),
-        grids,
+        [{name: [value] for name, value in setting.items()} for setting in settings],
         scoring=_scorer(space),
         cv=splits,
         refit=False,
@@ -59,12 +78,12 @@ def tune(examples: Examples, space: Space, verbose: bool = False) -> Tuning:
         results = search.fit(examples.X, estimator_target(examples)).cv_results_
     except ValueError:
         # The search reports a page of tracebacks; one fit gives the cause in a line.
-        fit_setting(examples.take(splits[0][0]), space, tried[0])
+        fit_setting(examples.take(splits[0][0]), space, settings[0])
         raise
     scores = np.array([results[f"split{index}_test_score"] for index in range(len(splits))])
     # A score such as the ROC area does not exist for a fold that lacks a class.
     scored = scores[~np.isnan(scores).all(axis=1)]
-    return Tuning(list(results["params"]), (scored if len(scored) else scores).mean(axis=0))
+    return (scored if len(scored) else scores).mean(axis=0)
 
 
 def plain_settings(setting: Setting, labels: list[str]) -> dict[str, Any]:
