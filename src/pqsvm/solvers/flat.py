@@ -4,7 +4,6 @@ The loss is convex and piecewise linear (or quadratic) in b, with a kink whereve
 reaches ±ε. The search narrows a bracket from kink to kink, so it needs no sorting.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -100,14 +99,3 @@ def flat_model(losses: Losses, squared: bool, fit_intercept: bool) -> tuple[floa
         if loss == 0.0 or not squared:
             break
     return loss, b
-
-
-@inner
-def flat_plane(positive: float, negative: float, squared: bool, free: bool) -> tuple[float, float]:
-    """Return the loss of w = 0 and its best bias, given the two classes' weights."""
-    total = positive + negative
-    if not free or abs(positive - negative) <= 1e-13 * total:
-        return total, 0.0
-    if squared:
-        return 4.0 * positive * negative / total, (positive - negative) / total
-    return 2.0 * min(positive, negative), math.copysign(1.0, positive - negative)

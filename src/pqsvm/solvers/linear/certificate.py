@@ -214,7 +214,7 @@ def compare_with_flat(
 @inner
 def _to_midpoint(losses: Losses, tol: float) -> float:
     """Return the change of b to the middle of a level piece of the loss near it."""
-    for probe in (tol, -tol, 0.0):
+    for probe in (tol, -tol):
         piece = piece_at(losses, False, probe)
         if abs(piece.slope) <= LEVEL * piece.weight and piece.above - piece.below < np.inf:
             return 0.5 * (piece.below + piece.above)

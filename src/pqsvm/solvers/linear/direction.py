@@ -81,7 +81,7 @@ def _add_sparse_row(design: Design, row: int, weight: float, gram: np.ndarray) -
 
 
 @inner
-def _add_to_gram(design: Design, picked: Picked, count: int, sign: float, system: System) -> None:
+def _add_to_gram(design: Design, picked: Picked, start: int, end: int, sign: float, system: System) -> None:
     size, matrix, gram, block = (
         len(system.diagonal),
         design.matrix,
@@ -89,10 +89,10 @@ def _add_to_gram(design: Design, picked: Picked, count: int, sign: float, system
         system.block,
     )
     is_thin = matrix.is_sparse and THIN * len(matrix.columns) < size * len(matrix.row_starts)
-    for first in range(0, count, BLOCK):
+    for first in range(start, end, BLOCK):
         if system.stop[0]:
             return
-        height = min(BLOCK, count - first)
+        height = min(BLOCK, end - first)
         for k in range(height):
             row, weight = picked.numbers[first + k], picked.factors[first + k]
             if is_thin:
@@ -104,39 +104,42 @@ def _add_to_gram(design: Design, picked: Picked, count: int, sign: float, system
 
 
 @inner
-def _pick_changed(rows: Rows, count: int, holds: np.ndarray, entering: bool) -> int:
-    """Pick the rows that enter J, or those that leave it, and note that in `holds`."""
-    working, picked, found = rows.working, rows.picked, 0
+def _pick_free(rows: Rows, count: int) -> int:
+    working, picked, found = rows.working, rows.picked, np.uint64(0)
     for k in range(count):
-        position = np.uint64(working.position[k])
-        free = is_free(working.proposal[k], working.lower[k], working.upper[k])
-        is_changed = (free == entering) & (holds[position] != entering)
         picked.numbers[found], picked.factors[found] = working.number[k], working.weight[k]
-        holds[position] ^= is_changed
-        found += is_changed
-    return found
+        found += np.uint64(is_free(working.proposal[k], working.lower[k], working.upper[k]))
+    return np.int64(found)
 
 
 @inner
 def update_gram(rows: Rows, system: System, count: int) -> None:
     """Bring the Gram matrix up to date from the rows that entered or left J."""
-    working, gram, n_free, n_kept = rows.working, system.gram, 0, 0
+    working, picked, gram = rows.working, rows.picked, system.gram
+    n_free = n_new = n_gone = 0
     for k in range(count):
+        position = np.uint64(working.position[k])
         free = is_free(working.proposal[k], working.lower[k], working.upper[k])
         n_free += free
-        n_kept += free & gram.holds[np.uint64(working.position[k])]
-    n_gone = _pick_changed(rows, count, gram.holds, False) if n_kept < gram.size[0] else 0
+        if free != gram.holds[position]:
+            # Entering rows are listed from the front, and leaving ones from the back.
+            at = np.uint64(n_new if free else count - 1 - n_gone)
+            picked.numbers[at], picked.factors[at] = working.number[k], working.weight[k]
+            gram.holds[position], n_new, n_gone = free, n_new + free, n_gone + 1 - free
     # A row that is not in the working set cannot be taken out.
+    n_kept = n_free - n_new
     is_stale = n_kept + n_gone < gram.size[0] or gram.peak[0] > MOST_SHRINKAGE * n_free
+    if is_stale:
+        fill(gram.holds[: len(rows.numbers)], False)
+        for k in range(count):
+            free = is_free(working.proposal[k], working.lower[k], working.upper[k])
+            gram.holds[np.uint64(working.position[k])] = free
     if is_stale or n_gone >= n_kept:
         fill(gram.matrix, 0.0)
-        fill(gram.holds[: len(rows.numbers)], False)
-        gram.peak[0] = n_kept = 0
-    else:
-        _add_to_gram(rows.design, rows.picked, n_gone, -1.0, system)
-    if n_kept < n_free:
-        n_new = _pick_changed(rows, count, gram.holds, True)
-        _add_to_gram(rows.design, rows.picked, n_new, 1.0, system)
+        gram.peak[0] = n_gone = 0
+        n_new = _pick_free(rows, count) if n_kept else n_new
+    _add_to_gram(rows.design, picked, count - n_gone, count, -1.0, system)
+    _add_to_gram(rows.design, picked, 0, n_new, 1.0, system)
     gram.size[0], gram.peak[0] = n_free, max(gram.peak[0], n_free)
 
 
@@ -158,15 +161,6 @@ def solve_directly(system: System, gain: float, coupling: np.ndarray, step: np.n
     system.gram.peak[0] = np.iinfo(np.int64).max
     for i in range(size):
         step[i] /= magnitudes[i]
-
-
-@inner
-def _pick_free(rows: Rows, count: int) -> int:
-    working, picked, found = rows.working, rows.picked, 0
-    for k in range(count):
-        picked.numbers[found], picked.factors[found] = working.number[k], working.weight[k]
-        found += is_free(working.proposal[k], working.lower[k], working.upper[k])
-    return found
 
 
 @inner

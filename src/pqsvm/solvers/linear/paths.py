@@ -26,7 +26,7 @@ from pqsvm.solvers.linear.starts.pivots import pivot
 from pqsvm.solvers.linear.task import Answer, Task
 from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, Workspace
 
-__all__ = ["LARGEST_FACTOR", "has_margin", "solve_paths"]
+__all__ = ["LARGEST_FACTOR", "solve_paths"]
 
 CENTRE_ROWS = 64  # any centre is exact, since b is free, so a few rows' mean is enough
 AT_BOUND = 1.0 - 1e-6  # a multiplier this near its bound was there before it was balanced
@@ -36,13 +36,22 @@ REUSE_SHARE = 1e-3  # of the target gap, under which one C's solution also serve
 
 
 @inner
-def has_margin(targets: np.ndarray, losses: Losses) -> bool:
-    """Whether each row wants a score of +1 or more, or of −1 or less."""
-    others = 0
-    for i in range(len(targets)):
-        is_positive = (targets[i] == 1.0) & (losses.low[i] == 0.0)
-        others += not (is_positive | ((targets[i] == -1.0) & (losses.high[i] == 0.0)))
-    return others == 0 and losses.epsilon == 0.0
+def _describe(rows: Rows, r: float, settings: Settings) -> Task:
+    """The task, but for its C."""
+    (residuals, low, high, epsilon), n = rows.losses, len(rows.numbers)
+    others, positive, negative = 0, 0.0, 0.0
+    for i in range(n):
+        residuals[i] = target = rows.targets[i]
+        others += not (((target == 1.0) & (low[i] == 0.0)) | ((target == -1.0) & (high[i] == 0.0)))
+        positive, negative = positive + high[i], negative + low[i]
+    has_margin, losses = others == 0 and epsilon == 0.0, rows.losses
+    if has_margin and n > 2:
+        # With w = 0, two rows can stand for the two sides.
+        losses = Losses(rows.working.z[:2], rows.working.lower[:2], rows.working.upper[:2], 0.0)
+        losses.residuals[0], losses.low[0], losses.high[0] = 1.0, 0.0, positive
+        losses.residuals[1], losses.low[1], losses.high[1] = -1.0, negative, 0.0
+    flat, weight = describe_flat(losses, settings)
+    return Task(np.nan, r, settings, n, weight, has_margin, flat, False)
 
 
 @inner
@@ -112,13 +121,11 @@ def _solve_with_retry(
     rows: Rows, task: Task, space: Workspace, start: float, answer: Answer
 ) -> None:
     """A start or a short cut can mislead, and must never be why an answer is worse."""
-    C, r, settings, n, weight, is_margin, flat, _ = task
     at = space.at
     for is_retry in (False, True):
         for j in range(len(at.x)):
-            at.spread[j] = math.sqrt(space.squares[j] / weight)
-        task = Task(C, r, settings, n, weight, is_margin, flat, is_retry)
-        minimise(rows, task, space.penalty, space.system, at, start, answer)
+            at.spread[j] = math.sqrt(space.squares[j] / task.total_weight)
+        minimise(rows, Task(*task[:-1], is_retry), space.penalty, space.system, at, start, answer)
         if answer.report[STATUS] != STALLED:
             break
         start = 0.0
@@ -156,16 +163,14 @@ def solve_paths(
         gram.size[0] = gram.peak[0] = 0
         fill(gram.holds[:n], False)
         fill(space.penalty.coupling, 0.0)
-        copy(targets, losses.residuals)
-        flat, weight = describe_flat(losses, settings)
-        is_margin = has_margin(targets, losses)
+        described = _describe(rows, r, settings)
         _centre_columns(rows, at.step)
         weighted_squares(rows, space.squares)
         may_pivot = r == 2.0 and len(space.basis.inverse) > 0 and settings.max_iter < 0
 
         for c in range(len(costs)):
             C, last = costs[c], max(c - 1, 0)
-            task = Task(C, r, settings, n, weight, is_margin, flat, False)
+            task = Task(C, *described[1:])
             cap = NO_CAP if settings.squared else min(C, NO_CAP)
             coef, dual, report = solutions.coef, solutions.dual, solutions.report
             before = Answer(coef[last, k], dual[last][own], report[last, k])

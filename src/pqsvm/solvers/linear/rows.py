@@ -20,6 +20,7 @@ from pqsvm.solvers.linear.matrix import Design, add_rows, column_squares, scores
 from pqsvm.solvers.overridable import overridable
 
 NO_CAP = 1e300  # stands for infinity where it may be multiplied by zero
+AT_CAP = 1.0 - 1e-14  # allows for the rounding of β s
 
 
 class WorkingSet(NamedTuple):
@@ -129,14 +130,14 @@ def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
 
 
 @overridable
-@inner
+@scanning
 def select_working_set(rows: Rows, update: Update, reach: float, momentum: float) -> int:
     """Take every row whose β could change if its score moved by `reach`. Returns their number.
 
     A row's reach grows by `momentum` times its own last move.
     """
     (residuals, low, high, epsilon), working, count = rows.losses, rows.working, 0
-    at_cap = update.cap * (1.0 - 1e-14)
+    at_cap, is_taken = update.cap * AT_CAP, rows.picked.numbers
     for i in range(len(rows.numbers)):
         beta, residual, room = rows.beta[i], residuals[i], reach + momentum * rows.change[i]
         scaled = beta * max(high[i], -low[i])
@@ -146,8 +147,10 @@ def select_working_set(rows: Rows, update: Update, reach: float, momentum: float
         may_fall = (residual - room <= (-epsilon if beta <= 0.0 else epsilon)) & (
             scaled > at_cap * low[i]
         )
+        is_taken[i] = may_rise | may_fall
+    for i in range(len(rows.numbers)):  # apart, so that the loop above vectorises
         working.position[np.uint64(count)] = i
-        count += may_rise | may_fall
+        count += is_taken[i]
     for k in range(count):
         at = np.uint64(working.position[k])
         weight = max(high[at], -low[at])
