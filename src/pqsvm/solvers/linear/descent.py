@@ -30,7 +30,7 @@ PENALTY_SHARE = 1e-4
 class Subproblem(NamedTuple):
     """The constants of one round."""
 
-    count: int  # of the working set
+    size: int  # of the working set
     r: float
     log_weight: float
     sigma: float
@@ -64,7 +64,7 @@ def _line_search(
     low, low_slope, high, high_slope, t = 0.0, slope, np.inf, 0.0, min(first, most)
     for tries in range(1, MOST_TRIES + 1):
         prox(penalty, now.r, now.log_weight, at.x, at.step, t)
-        rise, curvature = along(rows, now.count, now.gain, t)
+        rise, curvature = along(rows, now.size, now.gain, t)
         here = slope + rise + dot(penalty.gradient, at.step) - start
         if abs(here) <= -SLOPE_LEFT * slope or tries == MOST_TRIES or (here < 0.0 and t >= most):
             break
@@ -145,23 +145,23 @@ def descend(
     damping: float,
 ) -> Round:
     """Take Newton steps until the gradient is small, or the budget or trust radius is spent."""
-    moved = move(rows, now.count, now.gain, 0.0, at.correlation)
+    moved = move(rows, now.size, now.gain, 0.0, at.correlation)
     prox(penalty, now.r, now.log_weight, at.x, at.step, 0.0)
     steps, is_settled, radius, previous = 0, False, now.trust_radius, np.inf
     while steps < budget and not is_settled:
         steps += 1
         _linearise(penalty, at, now.r, damping * now.gain * now.row_weight, system.diagonal)
         copy(at.descent, at.step)
-        newton_step(rows, system, now.count, now.gain, penalty.coupling, at.step)
+        newton_step(rows, system, now.size, now.gain, penalty.coupling, at.step)
         decrement = dot(at.descent, at.step)
         if not 0.0 < decrement < np.inf or system.stop[0]:
             fill(at.step, 0.0)
             is_settled = True
             break
-        pace = max(aim(rows, now.count, at.step), 1e-300)
+        pace = max(aim(rows, now.size, at.step), 1e-300)
         first, most = min(1.0, FIRST_MOVE / pace), radius / pace
         t = _line_search(rows, penalty, at, now, -decrement, first, most)
-        moved = move(rows, now.count, now.gain, t, at.correlation)
+        moved = move(rows, now.size, now.gain, t, at.correlation)
         add_multiple(t, at.step, at.x)
         if t >= most:
             break

@@ -81,7 +81,9 @@ def _add_sparse_row(design: Design, row: int, weight: float, gram: np.ndarray) -
 
 
 @inner
-def _add_to_gram(design: Design, picked: Picked, start: int, end: int, sign: float, system: System) -> None:
+def _add_to_gram(
+    design: Design, picked: Picked, start: int, end: int, sign: float, system: System
+) -> None:
     size, matrix, gram, block = (
         len(system.diagonal),
         design.matrix,
@@ -105,11 +107,12 @@ def _add_to_gram(design: Design, picked: Picked, start: int, end: int, sign: flo
 
 @inner
 def _pick_free(rows: Rows, count: int) -> int:
-    working, picked, found = rows.working, rows.picked, np.uint64(0)
+    working, picked, found = rows.working, rows.picked, 0
     for k in range(count):
-        picked.numbers[found], picked.factors[found] = working.number[k], working.weight[k]
-        found += np.uint64(is_free(working.proposal[k], working.lower[k], working.upper[k]))
-    return np.int64(found)
+        at = np.uint64(found)
+        picked.numbers[at], picked.factors[at] = working.number[k], working.weight[k]
+        found += is_free(working.proposal[k], working.lower[k], working.upper[k])
+    return found
 
 
 @inner

@@ -178,7 +178,8 @@ class Search:
         gap, size = max(objective - bound, 0.0), max(abs(objective), abs(bound))
         report[OBJECTIVE], report[GAP] = objective, gap / size if 0.0 < size < np.inf else gap > 0.0
         floor = FLOOR_GAP * (objective - self.mass * report[EPSILON])
-        if report[STATUS] != NOT_SEPARABLE and (report[GAP] <= self.target or gap <= floor):
+        is_close = report[GAP] <= max(self.target, FLOOR_GAP) or gap <= floor
+        if report[STATUS] != NOT_SEPARABLE and is_close:
             report[STATUS] = SOLVED
 
 

@@ -3,7 +3,7 @@
 X is never copied. One tuple carries every storage form, so that the solver compiles once.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from scipy import sparse
 from pqsvm.runtime.compiled import entry, inner, read_only
 from pqsvm.runtime.vectors import fill
 
-Features = np.ndarray | sparse.csr_array | sparse.csr_matrix
+Features: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 
 
 class Matrix(NamedTuple):
@@ -54,7 +54,7 @@ def as_matrix(X: Features) -> Matrix:
 
 
 @inner
-def stored(matrix: Matrix, at: int) -> float:
+def stored(matrix: Matrix, at: int | np.uint64) -> float:
     return np.float64(matrix.single[at]) if matrix.is_single else matrix.double[at]
 
 

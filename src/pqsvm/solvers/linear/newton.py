@@ -179,7 +179,7 @@ def minimise(
         taken = descend(rows, penalty, system, at, now, budget, smoothing.damping)
         steps += taken.steps
         if taken.is_settled or steps == max_iter:
-            n_proposals = now.count
+            n_proposals = now.size
             copy(penalty.u, at.x)
             copy(penalty.gradient, penalty.multiplier)
         else:

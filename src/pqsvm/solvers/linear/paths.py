@@ -21,7 +21,7 @@ from pqsvm.solvers.batch import (
 from pqsvm.solvers.flat import Losses
 from pqsvm.solvers.linear.matrix import Design, Matrix, add_rows, copy_row
 from pqsvm.solvers.linear.newton import describe_flat, minimise
-from pqsvm.solvers.linear.rows import NO_CAP, Rows, soft_threshold, survey, weighted_squares
+from pqsvm.solvers.linear.rows import NO_CAP, Rows, survey, weighted_squares
 from pqsvm.solvers.linear.starts.pivots import pivot
 from pqsvm.solvers.linear.task import Answer, Task
 from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, Workspace
@@ -31,6 +31,7 @@ __all__ = ["LARGEST_FACTOR", "solve_paths"]
 CENTRE_ROWS = 64  # any centre is exact, since b is free, so a few rows' mean is enough
 AT_BOUND = 1.0 - 1e-6  # a multiplier this near its bound was there before it was balanced
 NEAR_BOUND = 0.99
+ON_KINK = 1e-4  # a row this near a kink of its loss is taken to have a free multiplier
 SAFE_RANGE = 1e280  # multipliers beyond it, or its inverse, are no use as a start
 REUSE_SHARE = 1e-3  # of the target gap, under which one C's solution also serves the next
 
@@ -96,9 +97,15 @@ def _start_from_plane(rows: Rows, x: np.ndarray, squared: bool) -> None:
     survey(rows, x, squared)
     residuals, low, high, epsilon = rows.losses
     for i in range(len(rows.beta)):
-        outside = soft_threshold(residuals[i], epsilon)
-        side = high[i] if outside > 0.0 else low[i] if outside < 0.0 else 0.0
-        rows.beta[i] = side / max(high[i], -low[i]) * (2.0 * abs(outside) if squared else 1.0)
+        outside = abs(residuals[i]) - epsilon
+        side = high[i] if residuals[i] > 0.0 else low[i]
+        if squared:
+            share = 2.0 * max(outside, 0.0)
+        elif abs(outside) < ON_KINK:
+            side, share = side or high[i] + low[i], 0.5
+        else:
+            share = float(outside > 0.0)
+        rows.beta[i] = share * side / max(high[i], -low[i])
 
 
 @inner
@@ -188,7 +195,7 @@ def solve_paths(
             if start == 0.0 and c == 0 and np.inf > C and dot(before.coef, before.coef) > 0.0:
                 _start_from_plane(rows, at.x, settings.squared)
                 start = C
-            elif may_pivot and cap < NO_CAP:
+            if may_pivot and cap < NO_CAP:
                 pivoted = space.working.z[:n]
                 pivots = pivot(rows, space.basis, C, start, at.descent, pivoted)
                 may_pivot = pivots > 0 or start == 0.0
