@@ -108,6 +108,11 @@ def scanning(function: Function) -> Function:
     return _inner(function, fastmath=_REORDERED | {"nnan"})
 
 
+def in_order(function: Function) -> Function:
+    """As `inner`, for a sum over scattered places, which vector loads would slow down."""
+    return _inner(function, fastmath={"contract"})
+
+
 def inlined(function: Function) -> Function:
     """Paste a function into its callers, which is how compiled code may return a view."""
     return _inner(function, inline="always")
