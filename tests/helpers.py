@@ -4,6 +4,7 @@ import tracemalloc
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from pqsvm import datasets
 
@@ -47,7 +48,8 @@ def objective(X, y, w, b, C, p=2, squared=False, weights=1.0):
 def objective_of(model, X, y, weights=1.0):
     """Recompute a two-class linear SVC's objective from its public attributes."""
     p, b = min(model.p, model.q or model.p), model.intercept_[0] + model.bias_shift_[0]
-    return objective(X, y, model.coef_[0], b, model.C, p, model.loss == "squared_hinge", weights)
+    w = (model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)[0]
+    return objective(X, y, w, b, model.C, p, model.loss == "squared_hinge", weights)
 
 
 def convex_solution(X, y, C, p=2, squared=False, weights=1.0, fit_intercept=True):

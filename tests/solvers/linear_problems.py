@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import (
@@ -25,6 +26,13 @@ def noisy_line(n, d, seed=0):
     X = generator.standard_normal((n, d))
     y = X[:, :3].sum(axis=1) + generator.standard_normal(n)
     return X, (y - y.mean()) / y.std()
+
+
+def sparse_line(n, d):
+    generator = np.random.default_rng(0)
+    X = generator.poisson(4 / (1 + np.arange(d)) + 0.005, (n, d)).astype(float)
+    y = X[:, :40] @ generator.standard_normal(40) + generator.standard_normal(n)
+    return sparse.csr_array(X), (y - y.mean()) / y.std()
 
 
 def problem_of(kind, y, weights=1.0, epsilon=0.2, nu=0.6):

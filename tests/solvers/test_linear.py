@@ -1,5 +1,6 @@
 """Linear machines against hand-solved cases and an independent convex solver."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from helpers import blobs, conjugate, convex_solution, noisy_plane, objective_of, paper_set
@@ -11,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from pqsvm import SVC, NotSeparableError
 
 EXPONENTS = [1, 1.1, 1.5, 2, 3, 10, np.inf]
-# Set, positive class, standardised, p, C and the optimum, each certified by a dual bound to 1e-10.
+# Set, positive class, standardised, p, C and the optimum. A solver that shares no code with ours
+# certified each by a dual bound to 1e-10, and the test checks each against Clarabel.
 OPTIMA = [
     ("glass", "1", False, 1, 0.25, 28.0408945379),
     ("glass", "1", False, 3, 8, 857.183184809),
@@ -39,6 +41,7 @@ def test_certified_optima(name, label, standardised, p, C, optimum):
     y = (y.astype(str) == label).astype(int)
     model = linear(p=p, C=C).fit(X, y)
     reached = objective_of(model, X, y)
+    assert convex_solution(X, y, C, p)[2] == pytest.approx(optimum, rel=1e-5)
     assert reached == pytest.approx(optimum, rel=2e-6)
     assert model.objective_[0] == pytest.approx(reached, rel=1e-9)
     assert reached * (1 - model.duality_gap_[0]) <= optimum * (1 + 1e-10)
@@ -98,6 +101,19 @@ def test_bias_shift_by_hand():
     assert_allclose(model.bias_shift_, [shift])
     assert_allclose(model.intercept_, [-1 - shift])
     assert_allclose(model.margins_, [[(1 + shift) / 2, (1 - shift) / 2**0.5]])
+
+
+@pytest.mark.parametrize(("p", "q"), [(2, 2), (2, 5), (3, 1.5), (1, np.inf), (np.inf, 1)])
+def test_margins_are_the_distances_from_each_class_to_the_plane(p, q):
+    X, y = (part[2:] for part in noisy_plane(40, 3, noise=0))
+    model = linear(C=np.inf, p=p, q=q).fit(X, y)
+    scores = model.decision_function(X)
+    for side, exponent in enumerate((q, p)):
+        # The witness searches the plane for the point nearest to the class's nearest row.
+        row, point = X[y == side][np.abs(scores[y == side]).argmin()], cp.Variable(3)
+        on_plane = model.coef_[0] @ point + model.intercept_[0] == 0
+        search = cp.Problem(cp.Minimize(cp.norm(point - row, exponent)), [on_plane])
+        assert model.margins_[0, side] == pytest.approx(search.solve(cp.CLARABEL), rel=1e-4)
 
 
 @pytest.mark.parametrize(("p", "q"), [(2, 5), (5, 2), (1, np.inf), (1000, 1.001), (3, 1.5)])

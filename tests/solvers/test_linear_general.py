@@ -3,7 +3,15 @@
 import dask
 import numpy as np
 import pytest
-from linear_problems import assert_optimal, noisy_line, objective, optimum, problem_of, solve
+from linear_problems import (
+    assert_optimal,
+    noisy_line,
+    objective,
+    optimum,
+    problem_of,
+    solve,
+    sparse_line,
+)
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import svm
@@ -24,13 +32,6 @@ from pqsvm.solvers.batch import (
 from pqsvm.solvers.linear.remote_rows import solve_remotely
 
 POWERS = [1, 1.5, 2, 3, np.inf]
-
-
-def sparse_line(n, d):
-    generator = np.random.default_rng(0)
-    X = generator.poisson(4 / (1 + np.arange(d)) + 0.005, (n, d)).astype(float)
-    y = X[:, :40] @ generator.standard_normal(40) + generator.standard_normal(n)
-    return sparse.csr_array(X), (y - y.mean()) / y.std()
 
 
 @pytest.mark.parametrize("r", POWERS)

@@ -101,7 +101,7 @@ def test_linear_svc_refuses_by_name():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_unused_features_are_exactly_zero(model, form):
     X, y = noisy_plane(300, 300, noise=0.1)
-    used = np.flatnonzero(model.fit(form(X), y).coef_)
+    used = model.fit(form(X), y).coef_.nonzero()[1]
     assert {0, 1, 2} <= set(used) and len(used) < 30
     assert_array_equal(SelectFromModel(model, threshold=1e-300).fit(X, y).get_support(True), used)
 
@@ -120,14 +120,22 @@ def test_float32_input_gets_no_float64_copy(model):
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.nbytes
 
 
+@pytest.mark.parametrize("p", [2, 3])
+def test_float32_sparse_input_gets_no_float64_copy(p):
+    X, y = counts(500, 500)
+    X = sparse.csr_array(
+        sparse.hstack([X] * 2 + [np.random.default_rng(0).random((500, 900)) - 0.5]),
+        dtype=np.float32,
+    )
+    assert peak_bytes(lambda: LinearSVC(p=p, C=0.01).fit(X, y)) < 8 * X.nnz
+
+
 def test_coefficients_of_a_sparse_fit_read_as_scikit_learns_do():
     X, y = counts(60, 40)
     X = sparse.csr_matrix(X)
     ours, theirs = (module(kernel="linear", tol=1e-8).fit(X, y) for module in (SVC, svm.SVC))
     assert_allclose(ours.coef_.toarray(), theirs.coef_.toarray(), atol=1e-4)
-    assert type(np.abs(ours.coef_)) is np.ndarray and type(ours.coef_.sum()) is np.float64
-    with pytest.raises(ValueError, match="read-only"):
-        ours.coef_[0, 0] = 1
+    assert type(ours.coef_) is type(theirs.coef_)
 
 
 def test_leave_one_out_and_mixed_forms_keep_sparse_rows_sparse():
@@ -170,8 +178,9 @@ def test_empty_columns_change_nothing(p):
     X, y = counts(80, 50)
     spread = sparse.csr_array((X.data, X.indices * 1000, X.indptr), (80, 50_000))
     narrow, wide = (SVC(kernel="linear", p=p).fit(given, y) for given in (X, spread))
+    coef = wide.coef_.toarray()
     assert wide.objective_ == pytest.approx(narrow.objective_, rel=2e-6)
-    assert np.count_nonzero(wide.coef_[0, ::1000]) == np.count_nonzero(wide.coef_)
+    assert np.count_nonzero(coef[0, ::1000]) == np.count_nonzero(coef)
 
 
 @pytest.mark.parametrize("C", [1e-4, 1, np.inf])

@@ -16,6 +16,7 @@ from sklearn.model_selection import LeaveOneOut
 
 from pqsvm import SVC, LinearSVC, NuSVR
 from pqsvm.model_selection import GridSearchCV, cross_val_score
+from pqsvm.runtime.sharing import BOARD_SIZE, assist
 
 Table = tuple[Any, np.ndarray]
 
@@ -60,13 +61,15 @@ def _fit_on_blocks(model: BaseEstimator) -> None:
                 clone(model).fit(dask.array.from_array(X), y)
 
 
-WORKLOADS: list[Callable[[], None]] = [
+WORKLOADS: list[Callable[[], object]] = [
     partial(_fit, SVC(kernel="linear"), 30, 3, 1.0, 3),
     partial(_fit, NuSVR(kernel="linear"), 30, 3),
     partial(_fit, LinearSVC(), 400, 300, 0.05),
     partial(_fit, LinearSVC(penalty="l1"), 400, 300, 0.05),
     partial(_fit, SVC(kernel="linear", p=3, max_iter=20), 400, 400, 0.05),
     partial(_fit, LinearSVC(), 4000, 60, 0.05),
+    partial(_fit, LinearSVC(), 800, 70),
+    partial(assist, np.zeros((0, BOARD_SIZE), np.int64)),  # a fit needs it only with a spare core
     partial(_tune, SVC(kernel="linear"), 24, 3, 1.0, 3),
     partial(_fit_on_blocks, SVC(kernel="linear", max_iter=5)),
     partial(_fit, SVC(n_landmarks=10), 40, 3),

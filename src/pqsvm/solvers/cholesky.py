@@ -11,12 +11,17 @@ JITTERS = (2e-15, 1e-13, 1e-10, 1e-7, 1e-5)
 
 
 @inner
+def add_jitter(matrix: np.ndarray, size: int, magnitudes: np.ndarray, jitter: float) -> None:
+    for i in range(size):
+        matrix[i * size + i] += jitter * magnitudes[i] + 1e-300
+
+
+@inner
 def factorise(matrix: np.ndarray, size: int, magnitudes: np.ndarray, jitter: float) -> bool:
     """Add `jitter * magnitudes` to the diagonal and factor in place, for `cholesky_solve`.
 
     `matrix` is flat, and holds entry (i, j ≥ i) at `i * size + j`. `magnitudes` are the sizes of
     the terms that each diagonal entry was summed from. After a failure, fill the matrix again.
     """
-    for i in range(size):
-        matrix[i * size + i] += jitter * magnitudes[i] + 1e-300
+    add_jitter(matrix, size, magnitudes, jitter)
     return potrf((LOWER, size, matrix, size, 0)) == 0

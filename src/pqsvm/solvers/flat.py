@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.extremes import larger, smaller
 from pqsvm.solvers.overridable import overridable
 
 LEVEL = 1e-13  # a slope below this share of the total weight is the rounding of zero
@@ -51,10 +52,10 @@ def piece_at(losses: Losses, squared: bool, b: float) -> Piece:
         slope += 2.0 * (over * excess - under * short) if squared else over - under
         active += under + over
         weight += max(high, -low)
-        below = max(below, left if (high > 0.0) & (left <= b) else -np.inf)
-        below = max(below, right if over > 0.0 else -np.inf)
-        above = min(above, left if under > 0.0 else np.inf)
-        above = min(above, right if (low < 0.0) & (right > b) else np.inf)
+        below = larger(below, left if (high > 0.0) & (left <= b) else -np.inf)
+        below = larger(below, right if over > 0.0 else -np.inf)
+        above = smaller(above, left if under > 0.0 else np.inf)
+        above = smaller(above, right if (low < 0.0) & (right > b) else np.inf)
     return Piece(loss, slope, 2.0 * active if squared else 0.0, weight, below, above)
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import entry, inner
+from pqsvm.runtime.compiled import entry
 from pqsvm.runtime.threads import Workers
 from pqsvm.runtime.vectors import copy
 from pqsvm.solvers.batch import Problems
 from pqsvm.solvers.flat import Losses, Piece, piece_at
-from pqsvm.solvers.linear.direction import System, solve_directly, update_gram
-from pqsvm.solvers.linear.matrix import Design, as_matrix
+from pqsvm.solvers.linear.column_side import solve_directly, update_gram
+from pqsvm.solvers.linear.matrix import as_matrix
 from pqsvm.solvers.linear.rows import (
     Move,
     Multipliers,
@@ -26,7 +26,9 @@ from pqsvm.solvers.linear.rows import (
     select_working_set,
     survey,
     weighted_squares,
+    write_fields,
 )
+from pqsvm.solvers.linear.system import System
 from pqsvm.solvers.linear.workspace import new_system, workspace
 
 
@@ -64,13 +66,6 @@ class Position(NamedTuple):
     factors: tuple[float, float] = (1.0, 1.0)  # on the multipliers of each sign
 
 
-@inner
-def _write(values: tuple[float, ...], out: np.ndarray) -> int:
-    for k, value in enumerate(values):
-        out[k] = value
-    return len(values)
-
-
 @entry
 def _run(job: Job, rows: Rows, system: System, at: Position, out: np.ndarray) -> int:
     """Lay the rows out as the solver would have them, as far as the job needs, and do it.
@@ -85,12 +80,12 @@ def _run(job: Job, rows: Rows, system: System, at: Position, out: np.ndarray) ->
         correlate(rows, at.factors[0], at.factors[1], out[:size])
         return size
     if job == Job.MULTIPLIERS:
-        return _write(accept(rows, 0)[:], out)
+        return write_fields(accept(rows, 0)[:], out)
     view = survey(rows, at.x, at.squared)
     if job == Job.SURVEY:
-        return _write(view[:], out)
+        return write_fields(view[:], out)
     if job == Job.PIECE:
-        return _write(piece_at(rows.losses, at.squared, at.t)[:], out)
+        return write_fields(piece_at(rows.losses, at.squared, at.t)[:], out)
     select_working_set(rows, at.update, np.inf, 0.0)
     if job == Job.AIM:
         out[0] = n * aim(rows, n, at.step)
@@ -104,8 +99,8 @@ def _run(job: Job, rows: Rows, system: System, at: Position, out: np.ndarray) ->
         return 0
     aim(rows, n, at.step)
     if job == Job.ALONG:
-        return _write(along(rows, n, gain, at.t), out)
-    return size + _write(move(rows, n, gain, at.t, out[:size])[:], out[size:])
+        return write_fields(along(rows, n, gain, at.t), out)
+    return size + write_fields(move(rows, n, gain, at.t, out[:size])[:], out[size:])
 
 
 def on_block(X: np.ndarray, share: Share, job: Job, at: Position) -> np.ndarray | Share:
@@ -114,11 +109,11 @@ def on_block(X: np.ndarray, share: Share, job: Job, at: Position) -> np.ndarray 
     at = at._replace(centre=np.array(at.centre), x=np.array(at.x), step=np.array(at.step))
     with Workers(1) as workers:
         matrix, is_gram = as_matrix(X), job == Job.GRAM
-        space = workspace(matrix, n, 0.0, workers.stop)
+        space = workspace(matrix, n, 0.0, at.unit, workers.stop)
         system = new_system(size, n, is_gram, size * is_gram, workers.stop)
         space.residuals[:], space.beta[:] = problem.targets, share.beta
         rows = Rows(
-            Design(matrix, at.centre, at.unit),
+            space.design._replace(centre=at.centre, unit=at.unit),
             problem.rows,
             problem.targets,
             Losses(space.residuals, problem.low, problem.high, at.epsilon),
@@ -126,6 +121,7 @@ def on_block(X: np.ndarray, share: Share, job: Job, at: Position) -> np.ndarray 
             space.change,
             space.working,
             space.picked,
+            space.results,
         )
         out = np.zeros(size + max(len(kind._fields) for kind in (Multipliers, Survey, Piece, Move)))
         length = _run(job, rows, system, at, out)
@@ -135,5 +131,7 @@ def on_block(X: np.ndarray, share: Share, job: Job, at: Position) -> np.ndarray 
 
 
 @entry
-def solve_system(system: System, gain: float, coupling: np.ndarray, step: np.ndarray) -> None:
-    solve_directly(system, gain, coupling, step)
+def solve_system(
+    board: np.ndarray, system: System, gain: float, coupling: np.ndarray, step: np.ndarray
+) -> None:
+    solve_directly(board, system, gain, coupling, step)

@@ -10,9 +10,10 @@ import numpy as np
 
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import add_multiple, copy, dot, fill
-from pqsvm.solvers.linear.direction import System, newton_step
+from pqsvm.solvers.linear.direction import newton_step
 from pqsvm.solvers.linear.penalty import Penalty, prox
 from pqsvm.solvers.linear.rows import Move, Rows, aim, along, move
+from pqsvm.solvers.linear.system import System
 from pqsvm.solvers.linear.task import Iterate
 
 # The line search. An exact one would save few steps, and a first try that moves the mean score by
@@ -152,7 +153,7 @@ def descend(
         steps += 1
         _linearise(penalty, at, now.r, damping * now.gain * now.row_weight, system.diagonal)
         copy(at.descent, at.step)
-        newton_step(rows, system, now.size, now.gain, penalty.coupling, at.step)
+        newton_step(rows, system, now.size, now.gain, now.r, penalty.coupling, at.step)
         decrement = dot(at.descent, at.step)
         if not 0.0 < decrement < np.inf or system.stop[0]:
             fill(at.step, 0.0)

@@ -36,7 +36,6 @@ from pqsvm.solvers.linear.certificate import (
     target_gap,
 )
 from pqsvm.solvers.linear.descent import LEAST_DAMPING, Round, descend
-from pqsvm.solvers.linear.direction import System
 from pqsvm.solvers.linear.penalty import Penalty
 from pqsvm.solvers.linear.rows import Rows, accept, correlate, survey
 from pqsvm.solvers.linear.schedule import (
@@ -47,6 +46,7 @@ from pqsvm.solvers.linear.schedule import (
     set_tau,
     step_limit,
 )
+from pqsvm.solvers.linear.system import System
 from pqsvm.solvers.linear.task import Answer, Flat, Iterate, Task
 
 MOST_ROUNDS = 200

@@ -19,10 +19,12 @@ from pqsvm.solvers.batch import (
     Solutions,
 )
 from pqsvm.solvers.flat import Losses
-from pqsvm.solvers.linear.matrix import Design, Matrix, add_rows, copy_row
+from pqsvm.solvers.linear.matrix import add_rows, copy_row
 from pqsvm.solvers.linear.newton import describe_flat, minimise
+from pqsvm.solvers.linear.row_side import forget_products
 from pqsvm.solvers.linear.rows import NO_CAP, Rows, survey, weighted_squares
 from pqsvm.solvers.linear.starts.pivots import pivot
+from pqsvm.solvers.linear.starts.rough_descent import descend_roughly
 from pqsvm.solvers.linear.task import Answer, Task
 from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, Workspace
 
@@ -52,7 +54,7 @@ def _describe(rows: Rows, r: float, settings: Settings) -> Task:
         losses.residuals[0], losses.low[0], losses.high[0] = 1.0, 0.0, positive
         losses.residuals[1], losses.low[1], losses.high[1] = -1.0, negative, 0.0
     flat, weight = describe_flat(losses, settings)
-    return Task(np.nan, r, settings, n, weight, has_margin, flat, False)
+    return Task(np.nan, r, settings, n, weight, has_margin, flat, np.inf, False)
 
 
 @inner
@@ -104,7 +106,7 @@ def _start_from_plane(rows: Rows, x: np.ndarray, squared: bool) -> None:
         elif abs(outside) < ON_KINK:
             side, share = side or high[i] + low[i], 0.5
         else:
-            share = float(outside > 0.0)
+            share = 1.0 if outside > 0.0 else 0.0
         rows.beta[i] = share * side / max(high[i], -low[i])
 
 
@@ -131,20 +133,19 @@ def _solve_with_retry(
     at = space.at
     for is_retry in (False, True):
         for j in range(len(at.x)):
-            at.spread[j] = math.sqrt(space.squares[j] / task.total_weight)
+            at.spread[j] = math.sqrt(space.system.squares[j] / task.total_weight)
         minimise(rows, Task(*task[:-1], is_retry), space.penalty, space.system, at, start, answer)
         if answer.report[STATUS] != STALLED:
             break
         start = 0.0
         fill(rows.beta, 0.0)
         fill(at.x, 0.0)
-    answer.report[INTERCEPT] -= dot(answer.coef, space.centre)
+    answer.report[INTERCEPT] -= dot(answer.coef, space.design.centre)
     answer.report[EPSILON] = rows.losses.epsilon
 
 
 @entry
 def solve_paths(
-    matrix: Matrix,
     problems: Problems,
     first: int,
     end: int,
@@ -155,8 +156,8 @@ def solve_paths(
     space: Workspace,
 ) -> None:
     """Solve problems `first` to `end`, each from what `solutions` holds for the first cost."""
-    design = Design(matrix, space.centre, 1.0 if settings.fit_intercept else 0.0)
-    at, gram, d = space.at, space.system.gram, matrix.n_columns
+    design, at, gram = space.design, space.at, space.system.gram
+    d = design.matrix.n_columns
     for k in range(first, end):
         own = slice(problems.starts[k], problems.starts[k + 1])
         numbers, targets, r = problems.rows[own], problems.targets[own], powers[k]
@@ -164,15 +165,27 @@ def solve_paths(
         low, high = problems.low[own], problems.high[own]
         losses = Losses(space.residuals[:n], low, high, problems.epsilon[k])
         beta, change = space.beta[:n], space.change[:n]
-        rows = Rows(design, numbers, targets, losses, beta, change, space.working, space.picked)
+        rows = Rows(
+            design,
+            numbers,
+            targets,
+            losses,
+            beta,
+            change,
+            space.working,
+            space.picked,
+            space.results,
+        )
 
         # Nothing may be left of the last problem: a result must not depend on its neighbours.
         gram.size[0] = gram.peak[0] = 0
         fill(gram.holds[:n], False)
+        forget_products(space.system.products)
         fill(space.penalty.coupling, 0.0)
+        fill(at.step, 0.0)
         described = _describe(rows, r, settings)
         _centre_columns(rows, at.step)
-        weighted_squares(rows, space.squares)
+        weighted_squares(rows, space.system.squares)
         may_pivot = r == 2.0 and len(space.basis.inverse) > 0 and settings.max_iter < 0
 
         for c in range(len(costs)):
@@ -191,16 +204,19 @@ def solve_paths(
             copy(before.coef, at.x)
             at.x[d] = design.unit * (before.report[INTERCEPT] + dot(design.centre, at.x))
 
-            pivots = 0
+            pivots, found = 0, space.working.z[:n]
             if start == 0.0 and c == 0 and np.inf > C and dot(before.coef, before.coef) > 0.0:
                 _start_from_plane(rows, at.x, settings.squared)
                 start = C
-            if may_pivot and cap < NO_CAP:
-                pivoted = space.working.z[:n]
-                pivots = pivot(rows, space.basis, C, start, at.descent, pivoted)
+            if start == 0.0 and r == 2.0 and len(space.rough.w):
+                squares, stop = space.system.squares, space.system.stop
+                error = descend_roughly(rows, task, space.rough, squares, stop, at.descent, found)
+                task = Task(*task[:-2], error, False)
+            elif may_pivot and cap < NO_CAP:
+                pivots = pivot(rows, space.basis, C, start, at.descent, found)
                 may_pivot = pivots > 0 or start == 0.0
-                if pivots > 0:
-                    start = _start_from_dual(rows, pivoted, 1.0, cap)
-                    copy(at.descent, at.x)
+            if pivots > 0 or task.start_error < np.inf:
+                start = _start_from_dual(rows, found, 1.0, cap)
+                copy(at.descent, at.x)
             _solve_with_retry(rows, task, space, start, answer)
             answer.report[ITERATIONS] += pivots

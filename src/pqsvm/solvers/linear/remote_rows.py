@@ -14,13 +14,14 @@ import numpy as np
 from dask.delayed import Delayed
 
 from pqsvm.runtime.partitions import combined, each, gathered, kept
+from pqsvm.runtime.sharing import new_board
 from pqsvm.solvers.batch import EPSILON, INTERCEPT, Problems, Settings, Solutions
 from pqsvm.solvers.flat import Losses, Piece
 from pqsvm.solvers.linear.block_jobs import Job, Position, Share, on_block, solve_system
-from pqsvm.solvers.linear.direction import System
 from pqsvm.solvers.linear.free_epsilon import FIRST_EPSILON, Search, Trial
 from pqsvm.solvers.linear.newton import describe_flat, minimise
 from pqsvm.solvers.linear.rows import NO_CAP, Move, Multipliers, Rows, Survey, Update
+from pqsvm.solvers.linear.system import System
 from pqsvm.solvers.linear.task import Answer, Iterate, Task
 from pqsvm.solvers.linear.workspace import new_penalty, new_system
 
@@ -93,10 +94,16 @@ class RemoteRows:
         self.mass = positive * self.sums.positive_mass + negative * self.sums.negative_mass
 
     def newton_step(
-        self, system: System, count: int, gain: float, coupling: np.ndarray, step: np.ndarray
+        self,
+        system: System,
+        count: int,
+        gain: float,
+        r: float,
+        coupling: np.ndarray,
+        step: np.ndarray,
     ) -> None:
         system.gram.matrix[:] = self.total(Job.GRAM)
-        solve_system(system, float(gain), coupling, step)
+        solve_system(new_board(), system, float(gain), coupling, step)
 
 
 class Summary(NamedTuple):
@@ -145,7 +152,7 @@ def solve_remotely(
         rows, at = RemoteRows(blocks, cold, n, position), Iterate(*np.zeros((5, d + 1)))
         flat, weight = describe_flat(cast(Losses, rows), settings)
         at.spread[:] = np.sqrt(rows.total(Job.SQUARES) / weight)
-        task = Task(C, r, settings, n, weight, all(margins), flat, is_retry=False)
+        task = Task(C, r, settings, n, weight, all(margins), flat, np.inf, is_retry=False)
         system = new_system(d + 1, 0, True, d + 1, np.zeros(1, np.uint8))
         answer = Answer(state.coef[0, 0], np.empty(0), state.report[0, 0])
         with np.errstate(all="ignore"):

@@ -9,16 +9,25 @@ from pqsvm.solvers.linear.solver import Solver
 from pqsvm.solvers.linear.starts import wide
 from pqsvm.solvers.linear.starts.alternation import by_alternation
 from pqsvm.solvers.linear.starts.dual_descent import by_dual_descent
+from pqsvm.solvers.linear.starts.pivots import WIDEST_BASIS
 from pqsvm.solvers.linear.starts.primal_descent import by_primal_descent
 from pqsvm.solvers.linear.starts.sample import many_rows, start_from_sample
-from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, largest_factor
+from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, SMALL_FACTOR, largest_factor
 
 NARROW = 32  # up to here, no route beats Newton's method on all the columns
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
+TALL = 4  # with more rows than this for each column, they are too alike for first-order steps
+# Coordinate descent on a rounded copy pays from this many columns and entries.
+LEAST_ROUNDED_COLUMNS, LEAST_ROUNDED_ENTRIES = 65, 5e4
+MOST_SPANNING_ROWS = 1500  # with more, their Gram matrix costs more than passes over X
+# A problem gets its own columns if it has under 1 / FEW_OF_ALL of the rows, and at most
+# OWN_ENTRIES entries for each column.
+FEW_OF_ALL, OWN_ENTRIES = 4, 2.0
 FEW_ROWS = 300  # up to here, factoring the rows beats first-order steps
 # The columns for each row from which a dense problem is reduced: r = 2, r = ∞ and r = 1.
-WIDE_FOR_SPAN, WIDE_FOR_MERGING, WIDE_FOR_SELECTION = 1.5, 16.0, 0.5
+WIDE_FOR_SPAN, WIDE_FOR_MERGING, WIDE_FOR_SELECTION = 6.0, 16.0, 0.5
 LEAST_ENTRIES = 2e4  # with fewer, a route's Python costs more than it saves
+FEW_PIVOTS = 100  # with up to so many sparse rows, pivots beat coordinate descent
 STEEP = 30.0  # from this finite r on, first-order steps are a last resort
 
 Route = Callable[[Solver, Problems, float, float, Solutions], None]  # takes one problem, C and r
@@ -52,21 +61,49 @@ def choose_route(solver: Solver, n: int, r: float, costs: np.ndarray) -> Route |
     """A quicker way than Newton's method on all the columns, if there is one."""
     d, is_soft = solver.X.shape[1], costs[-1] < np.inf
     if not solver.matrix.is_sparse:
-        if r == 2.0 and WIDE_FOR_SPAN * n < d and n <= LARGEST_FACTOR and n * d > LEAST_ENTRIES:
-            return wide.in_row_space
         if r == np.inf and d > max(WIDE_FOR_MERGING * n, MANY_COLUMNS) and n <= LARGEST_FACTOR:
             return wide.on_merged_columns
         is_wide = d > max(WIDE_FOR_SELECTION * n, MANY_COLUMNS)
         return wide.on_few_columns if r == 1.0 and is_wide else None
-    if d <= MANY_COLUMNS:
+    if d <= MANY_COLUMNS or (d <= SMALL_FACTOR and n > TALL * d):
         return None
-    if r == 2.0 and is_soft:
+    if r == 2.0 and is_soft and (n > FEW_PIVOTS or d >= WIDEST_BASIS):
         return by_dual_descent
     if r == 1.0 and is_soft and solver.settings.squared:
         return by_primal_descent
     if min(n, d) > (largest_factor(solver.matrix, np.inf) if STEEP < r < np.inf else FEW_ROWS):
         return by_alternation
     return wide.on_few_columns if r == 1.0 else None
+
+
+def wants_row_space(solver: Solver, problems: Problems, powers: np.ndarray) -> bool:
+    d, longest = solver.X.shape[1], int(problems.lengths.max())
+    if solver.matrix.is_sparse or WIDE_FOR_SPAN * longest > d or solver.settings.max_iter >= 0:
+        return False
+    n = int(np.count_nonzero(np.bincount(problems.rows)))
+    is_wide = WIDE_FOR_SPAN * n <= d and n <= MOST_SPANNING_ROWS and n * d > LEAST_ENTRIES
+    return is_wide and bool((powers == 2.0).all())
+
+
+def wants_own_columns(solver: Solver, problems: Problems) -> bool:
+    """Whether each problem's rows have fewer entries than X has columns, or not many more."""
+    (n, d), matrix = solver.X.shape, solver.matrix
+    if not matrix.is_sparse or d <= MANY_COLUMNS or problems.size == 1:
+        return False
+    longest = problems.lengths.max()
+    return bool(FEW_OF_ALL * longest <= n and longest * len(matrix.columns) / n <= OWN_ENTRIES * d)
+
+
+def wants_rounded_copy(
+    solver: Solver, costs: np.ndarray, powers: np.ndarray, start: Solutions
+) -> bool:
+    """Whether to begin with `rough_descent`."""
+    (n, d), settings = solver.X.shape, solver.settings
+    if solver.matrix.is_sparse or d < LEAST_ROUNDED_COLUMNS:
+        return False
+    fits = LEAST_ROUNDED_ENTRIES <= n * d <= 4 * settings.room  # four entries take one number
+    is_plain = settings.max_iter < 0 and costs[0] < np.inf
+    return fits and is_plain and 2.0 in powers and not start.coef[0].any()
 
 
 def follow(

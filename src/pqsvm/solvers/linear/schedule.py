@@ -29,6 +29,9 @@ FIRST_COST = 0.1, 33.0
 # round would already be a hard-margin problem, on which Newton steps are cut short.
 LEAST_FIRST_WEIGHT = 0.02, 0.0025
 WARM_SIGMA = 4.0, 300.0  # a start is worth having only if the first round does not blur it
+# After coordinate descent, σ grows as its last violation falls below USUAL_ERROR. The free rows are
+# then known, so σ may also grow faster from round to round.
+USUAL_ERROR, LEAST_ERROR, ROUGH_SIGMA_SHARE, BOLDER_AFTER_PASSES = 0.1, 1e-3, 0.5, 3.0
 SMOOTH_SIGMA = 1e6  # so large that a round is plain Newton's method on the squared loss
 FIRST_TAU = 4.0, 0.7  # τ / σ for r < 2, whose zeros need a firmer tie to settle, and for r ≥ 2
 
@@ -60,7 +63,7 @@ SIGMA_AFTER_BOOST = 10.0
 TAU_OVER_CURVATURE, STEEPEST = 30.0, 4.0
 # The working set: rows within this share of the last round's mean move, and of their own.
 DRIFT_SHARE, OWN_SHARE = 0.2, 0.1
-SPARE_ROWS = 32  # beyond one for each column, so that the Hessian has full rank
+SPARE_ROWS = 32  # beyond one for each column, so that the Hessian has full rank without r = 2
 WIDENING, LEAST_REACH = 4.0, 1e-3
 TRUST_RADIUS = 30.0  # times the reach: scores may move this far before the other rows need a look
 # The squared gradient that a round may leave, for each unit of its progress (Rockafellar's rule).
@@ -90,6 +93,8 @@ def first_parameters(task: Task, at: Iterate, start: float) -> tuple[Scale, Smoo
             at.spread[j], at.x[j] = row_length, 0.0
     if start > 0.0:
         log_weight, sigma = -np.log(start), WARM_SIGMA[loss]
+        if task.start_error < np.inf:
+            sigma *= max(ROUGH_SIGMA_SHARE, USUAL_ERROR / max(task.start_error, LEAST_ERROR))
     else:
         log_length = np.log(row_length)
         if r <= 2.0 and n > 2 * d and not task.is_retry:
@@ -166,6 +171,7 @@ def next_smoothing(
         growth = 1.0
         for most_steps, factor in GROWTH:
             growth = max(growth, factor if taken.steps <= most_steps else 1.0)
+        growth *= BOLDER_AFTER_PASSES if taken.steps <= 1 and task.start_error < np.inf else 1.0
         growth *= 2.0 if task.settings.squared else 1.0
         sigma = min(sigma * growth, MOST_SIGMA * unit)
         damping = max(DAMPING_DECAY * damping / growth, LEAST_DAMPING)
@@ -219,7 +225,8 @@ def next_subproblem(
     reach = (DRIFT_SHARE * drift + unit / sigma) * 2.0**smoothing.setbacks
     reach = np.inf if task.is_retry else reach
     count = select_working_set(rows, update, reach, OWN_SHARE if drift > 0.0 else 0.0)
-    while count < min(n_columns + SPARE_ROWS, n) and reach < np.inf:
+    wanted = SPARE_ROWS + (min(n_columns, SPARE_ROWS) if task.r == 2.0 else n_columns)
+    while count < min(wanted, n) and reach < np.inf:
         reach = WIDENING * reach + LEAST_REACH
         count = select_working_set(rows, update, reach, 0.0)
 

@@ -9,18 +9,29 @@ from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import ITERATIONS, Problems, Settings, Solutions
 from pqsvm.solvers.linear.matrix import Features, as_matrix
 from pqsvm.solvers.linear.paths import solve_paths
+from pqsvm.solvers.linear.starts.rounded import NOT_ROUNDED
 from pqsvm.solvers.linear.workspace import workspace
 
 
 class Solver:
-    def __init__(self, X: Features, settings: Settings, workers: Workers) -> None:
-        self.X, self.matrix, self.settings, self.workers = X, as_matrix(X), settings, workers
+    def __init__(
+        self, X: Features, settings: Settings, workers: Workers, board: np.ndarray | None = None
+    ) -> None:
+        self.X, self.settings, self.workers = X, settings, workers
+        self.matrix = as_matrix(X, board)
+        self.rounded = NOT_ROUNDED
         # What a start has derived from X, by name, for the other problems of the batch.
         self.derived: dict[str, tuple] = {}
 
     def with_settings(self, **changes: float) -> Self:
         other = copy(self)
         other.settings = self.settings._replace(**changes)  # type: ignore[arg-type]
+        return other
+
+    def with_board(self, board: np.ndarray) -> Self:
+        """The solver for one thread."""
+        other = copy(self)
+        other.matrix = self.matrix._replace(board=board)
         return other
 
     def newton(
@@ -33,11 +44,13 @@ class Solver:
         solutions: Solutions,
     ) -> None:
         """Solve problems `first` to `end` along `costs`."""
-        longest = int(problems.lengths[first:end].max())
-        space = workspace(self.matrix, longest, self.settings.room, self.workers.stop)
-        solve_paths(
-            self.matrix, problems, first, end, costs, powers, self.settings, solutions, space
+        # The workspace decides the order of sums, so it must not depend on how the batch is cut.
+        settings, longest = self.settings, int(problems.lengths.max())
+        unit = float(settings.fit_intercept)
+        space = workspace(
+            self.matrix, longest, settings.room, unit, self.workers.stop, self.rounded
         )
+        solve_paths(problems, first, end, costs, powers, settings, solutions, space)
 
     def finish(self, problem: Problems, C: float, r: float, state: Solutions, steps: float) -> None:
         """Certify `state`, which took `steps`, and improve it if it falls short."""

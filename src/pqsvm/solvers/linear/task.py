@@ -25,6 +25,7 @@ class Task(NamedTuple):
     total_weight: float
     has_margin: bool  # each row wants a score of +1 or more, or of −1 or less
     flat: Flat
+    start_error: float  # how far the start's scores may be off, if that is known; else infinite
     is_retry: bool  # a second try, without the short cuts, that must beat the first to be kept
 
 

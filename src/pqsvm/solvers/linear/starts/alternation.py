@@ -28,13 +28,13 @@ from pqsvm.solvers.linear.matrix import Matrix, as_matrix, correlations
 from pqsvm.solvers.linear.penalty import Penalty, prox
 from pqsvm.solvers.linear.solver import Solver
 from pqsvm.solvers.linear.starts.reduction import Reduction
+from pqsvm.solvers.linear.starts.sparse_sweep import SparseForm, sum_squares, sweep
 from pqsvm.solvers.linear.starts.sweeps import (
-    Sweeper,
+    Bias,
+    Coordinates,
     clip_to_bounds,
-    measure_rows,
+    coordinates_of,
     shuffle,
-    sum_squares,
-    sweep,
 )
 from pqsvm.solvers.linear.starts.wide import on_few_columns
 from pqsvm.solvers.linear.workspace import largest_factor, new_penalty
@@ -66,7 +66,6 @@ class Stage(NamedTuple):
     x: np.ndarray
     correlation: np.ndarray  # Σ β (x, 1)
     x_sum: np.ndarray
-    lead: np.ndarray  # the extrapolated w that a pass works on
     before: np.ndarray
     dual_sum: np.ndarray
 
@@ -78,7 +77,8 @@ def _sum_squares(matrix: Matrix, rows: np.ndarray, out: np.ndarray) -> None:
 
 @entry
 def _alternate(
-    sweeper: Sweeper,
+    form: SparseForm,
+    own: Coordinates,
     penalty: Penalty,
     r: float,
     stage: Stage,
@@ -87,9 +87,9 @@ def _alternate(
     stop: np.ndarray,
 ) -> tuple[int, int]:
     """Improve `stage.x`, and sum the iterates. Returns the active rows and all the visits."""
-    n, d, (x, correlation, x_sum, lead, before, dual_sum) = len(sweeper.dual), len(penalty.u), stage
+    n, d, (x, correlation, x_sum, before, dual_sum) = len(own.dual), len(penalty.u), stage
     active, threshold, state, visited, due = n, np.inf, np.uint64(passes), 0, 0
-    measure_rows(sweeper)
+    lead = form.w  # the extrapolated w that a pass works on
     for _ in range(passes):
         if stop[0]:
             break
@@ -101,14 +101,14 @@ def _alternate(
         x[d] += bias_share * correlation[d]
         if visited >= due or active == 0:
             active, due = n, visited + WHOLE_EVERY * n
-        state, visited = shuffle(sweeper.order[:active], state), visited + active
+        state, visited = shuffle(own.order[:active], state), visited + active
         active, threshold, _, correlation[d] = sweep(
-            sweeper, active, threshold, lead, x[d], bias_share, correlation[d]
+            form, own, active, threshold, Bias(x[d], bias_share, correlation[d])
         )
         for j in range(d):
             correlation[j] += (lead[j] - before[j]) * penalty.tau[j]
         add_multiple(1.0, x, x_sum)
-        add_multiple(1.0, sweeper.dual, dual_sum)
+        add_multiple(1.0, own.dual, dual_sum)
     return active, visited
 
 
@@ -186,22 +186,27 @@ class Alternation:
             problem = problem._replace(rows=np.arange(len(dual)))
             correlation = correlations(matrix, problem.rows, dual)
         taus = self._column_taus(self._column_weights(matrix, problem.rows), u, correlation)
-        squared, lengths, d = solver.settings.squared, np.empty(len(dual)), len(u)
-        sweeper = Sweeper(matrix, problem, self.C, squared, dual, self.order, lengths, 1.0 / taus)
+        squared, d = solver.settings.squared, len(u)
+        own = coordinates_of(problem, self.C, squared, dual, self.order)
         x, first_dual = np.append(u, self.report[INTERCEPT]), dual.copy()
         x_sum, lead, before = np.zeros((3, d + 1))
-        stage = Stage(
-            x, np.append(correlation, dual.sum()), x_sum, lead, before, np.zeros(len(dual))
-        )
+        stage = Stage(x, np.append(correlation, dual.sum()), x_sum, before, np.zeros(len(dual)))
         bias_share = BIAS_WEIGHT * solver.settings.fit_intercept / (self.tau * max(self.active, 1))
         passes = min(max(LEAST_PASSES, self.passes // STAGE_SHARE), most_passes)
         penalty = new_penalty(d)._replace(tau=taus)
         self.active, visited = _alternate(
-            sweeper, penalty, self.r, stage, bias_share, passes, solver.workers.stop
+            SparseForm(matrix, lead, 1.0 / taus),
+            own,
+            penalty,
+            self.r,
+            stage,
+            bias_share,
+            passes,
+            solver.workers.stop,
         )
         if self.is_kinked and passes > LEAST_PASSES:
             self._take_mean(stage, passes)
-        primal_move, dual_move = taus @ (x[:d] - u) ** 2, lengths @ (dual - first_dual) ** 2
+        primal_move, dual_move = taus @ (x[:d] - u) ** 2, own.lengths @ (dual - first_dual) ** 2
         if primal_move > 0 and dual_move > 0:
             ratio = BALANCE * dual_move / primal_move
             self.tau *= np.clip(ratio, 1 / MOST_IMBALANCE, MOST_IMBALANCE) ** ADAPTATION

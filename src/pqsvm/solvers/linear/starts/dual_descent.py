@@ -12,13 +12,13 @@ from pqsvm.runtime.vectors import dot, fill
 from pqsvm.solvers.batch import INTERCEPT, Problems, Settings, Solutions
 from pqsvm.solvers.linear.matrix import sparse_add
 from pqsvm.solvers.linear.solver import Solver
+from pqsvm.solvers.linear.starts.sparse_sweep import SparseForm, sum_squares, sweep
 from pqsvm.solvers.linear.starts.sweeps import (
-    Sweeper,
+    Bias,
+    Coordinates,
     clip_to_bounds,
-    measure_rows,
+    coordinates_of,
     shuffle,
-    sum_squares,
-    sweep,
 )
 
 MOST_PASSES = 3000  # counted in passes over all rows
@@ -33,48 +33,47 @@ RECHECK = 0.01  # all rows are visited again when the gap has fallen by this fac
 
 
 @inner
-def _set_shares(sweeper: Sweeper) -> float:
+def _set_shares(form: SparseForm, own: Coordinates) -> float:
     """Returns the most weight that a column is left with."""
-    share, heaviest = sweeper.share, np.inf
-    sum_squares(sweeper.matrix, sweeper.problem.rows, share)
+    share, heaviest = form.share, np.inf
+    sum_squares(form.matrix, own.numbers, share)
     for _ in range(CAPPING_TURNS):
         total = 0.0
         for j in range(len(share)):
             total += min(share[j], heaviest)
-        heaviest = max(HEAVY * total / len(sweeper.dual), LEAST_HEAVY / sweeper.C)
+        heaviest = max(HEAVY * total / len(own.dual), LEAST_HEAVY / own.C)
     for j in range(len(share)):
         share[j] = heaviest / max(share[j], heaviest)
-    measure_rows(sweeper)
     return heaviest
 
 
 @inner
-def _dual_value(sweeper: Sweeper, w: np.ndarray) -> float:
-    problem, value = sweeper.problem, -0.5 * dot(w, w)
-    for i, beta in enumerate(sweeper.dual):
-        value += problem.targets[i] * beta - problem.epsilon[0] * abs(beta)
-        if sweeper.squared:
-            value -= 0.25 * beta**2 / (sweeper.C * max(problem.high[i], -problem.low[i]))
+def _dual_value(own: Coordinates, w: np.ndarray) -> float:
+    value = -0.5 * dot(w, w)
+    for i, beta in enumerate(own.dual):
+        value += own.targets[i] * beta - own.epsilon * abs(beta)
+        if own.squared:
+            value -= 0.25 * beta**2 / (own.C * max(own.high[i], -own.low[i]))
     return value
 
 
 @entry
 def _descend(
-    sweeper: Sweeper,
+    form: SparseForm,
+    own: Coordinates,
     settings: Settings,
-    w: np.ndarray,
     bias: float,
     lag: np.ndarray,
     before: np.ndarray,
     stop: np.ndarray,
 ) -> tuple[float, int]:
     """Returns b and the passes. `lag` is Σ β x − w, and `before` is w, as of the last pass."""
-    dual, share, n, imbalance = sweeper.dual, sweeper.share, len(sweeper.dual), 0.0
-    bias_share = BIAS_WEIGHT * _set_shares(sweeper) / n * settings.fit_intercept
+    (_, w, share), dual, n, imbalance = form, own.dual, len(own.dual), 0.0
+    bias_share = BIAS_WEIGHT * _set_shares(form, own) / n * settings.fit_intercept
     fill(lag, 0.0)
     for i in range(n):
         if dual[i] != 0.0:
-            sparse_add(sweeper.matrix, sweeper.problem.rows[i], dual[i], lag)
+            sparse_add(form.matrix, own.numbers[i], dual[i], lag)
             imbalance += dual[i]
     for j in range(len(w)):
         lag[j], before[j] = lag[j] - w[j], w[j]
@@ -82,19 +81,19 @@ def _descend(
     active, state, threshold, visited, passes = n, np.uint64(1), np.inf, 0, 0
     allowed = checked_gap = 0.0
     while visited < MOST_PASSES * n and not stop[0] and passes != settings.max_iter:
-        state = shuffle(sweeper.order[:active], state)
+        state = shuffle(own.order[:active], state)
         for j in range(len(w)):
             w[j] += share[j] * lag[j]
         is_whole, visited, passes = active == n, visited + active, passes + 1
         active, worst, gap, imbalance = sweep(
-            sweeper, active, threshold, w, bias, bias_share, imbalance
+            form, own, active, threshold, Bias(bias, bias_share, imbalance)
         )
         bias, threshold = bias + bias_share * imbalance, SHRINKING * worst
         for j in range(len(w)):
             lag[j], before[j] = (w[j] - before[j]) * (1.0 / share[j] - 1.0), w[j]
         gap += 0.5 * dot(lag, lag)
         if is_whole:
-            allowed, checked_gap = target * _dual_value(sweeper, w), gap
+            allowed, checked_gap = target * _dual_value(own, w), gap
             if gap <= allowed:
                 break
         if gap <= max(allowed, RECHECK * checked_gap) or active == 0:
@@ -107,14 +106,10 @@ def by_dual_descent(
 ) -> None:
     settings, dual, w, report = solver.settings, state.dual[0], state.coef[0, 0], state.report[0, 0]
     clip_to_bounds(dual, problem, C, settings.squared)
-    order, lengths, (share, lag, before) = (
-        np.arange(len(dual)),
-        np.empty(len(dual)),
-        np.empty((3, len(w))),
-    )
-    sweeper = Sweeper(solver.matrix, problem, C, settings.squared, dual, order, lengths, share)
+    order, (share, lag, before) = np.arange(len(dual)), np.empty((3, len(w)))
+    own = coordinates_of(problem, C, settings.squared, dual, order)
     bias = report[INTERCEPT] * settings.fit_intercept
     report[INTERCEPT], passes = _descend(
-        sweeper, settings, w, bias, lag, before, solver.workers.stop
+        SparseForm(solver.matrix, w, share), own, settings, bias, lag, before, solver.workers.stop
     )
     solver.finish(problem, C, r, state, passes)

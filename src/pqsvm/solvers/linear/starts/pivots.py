@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.extremes import larger
 from pqsvm.solvers.linear.matrix import copy_row, scores
 from pqsvm.solvers.linear.rows import Rows, correlate, write_dual
 
-LARGEST_BASIS = 255  # its inverse then fits a core's own cache
+LARGEST_BASIS, WIDEST_BASIS = 255, 1020  # rows and columns; they then fit a core's own cache
 SLACK = 1e-9  # a score that is off by less is right
 SHARE = 0.5  # of the worst violation, from which a row is moved before all are priced again
 SPANNED = 1e-9  # a row with less of its squared length outside the basis's span lies in it
@@ -204,7 +205,7 @@ def _price(rows: Rows, C: float, x: np.ndarray, dual: np.ndarray, way: float) ->
         rise = rise if (way >= 0.0) & (dual[i] < C * high[i]) else -FAR
         fall = fall if (way <= 0.0) & (dual[i] > C * low[i]) else -FAR
         rows.change[i] = max(rise, fall)
-        worst = max(worst, rows.change[i])
+        worst = larger(worst, rows.change[i])
     return worst
 
 

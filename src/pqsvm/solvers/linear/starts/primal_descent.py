@@ -10,10 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from pqsvm.runtime.compiled import entry
+from pqsvm.runtime.prefetch import prefetch_span
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import INTERCEPT, Problems, Solutions
 from pqsvm.solvers.linear.certificate import ROUNDING
-from pqsvm.solvers.linear.matrix import Matrix, as_matrix, correlations, products, stored
+from pqsvm.solvers.linear.matrix import (
+    AHEAD,
+    Matrix,
+    as_matrix,
+    correlations,
+    products,
+    scattered_dot,
+    stored,
+)
 from pqsvm.solvers.linear.rows import soft_threshold
 from pqsvm.solvers.linear.solver import Solver
 from pqsvm.solvers.linear.starts.alternation import by_alternation
@@ -80,8 +89,13 @@ def _solve_lasso(
         for k in range(active):
             j = order[k]
             slope, squares = slopes[j] - bias * lasso.totals[j], lasso.squares[j]
-            for at in range(lasso.starts[j], lasso.starts[j + 1]):
-                slope -= lasso.values[at] * change[lasso.rows[at]]
+            if k + AHEAD < active:
+                soon = order[k + AHEAD]
+                prefetch_span(lasso.values, lasso.starts[soon], lasso.starts[soon + 1])
+                prefetch_span(lasso.rows, lasso.starts[soon], lasso.starts[soon + 1])
+            slope -= scattered_dot(
+                lasso.values, lasso.rows, lasso.starts[j], lasso.starts[j + 1], change
+            )
             curvature = max(squares - means[j] * lasso.totals[j], LEAST_CURVATURE * squares + 1e-12)
             new = soft_threshold(w[j] * curvature + slope, 0.5) / curvature
             if new == 0.0 and w[j] == 0.0 and abs(slope) < STILL_ACTIVE:
@@ -106,7 +120,8 @@ class ProximalNewton:
     def __init__(self, solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
         if "columns" not in solver.derived:
             solver.derived["columns"] = as_matrix(sparse.csc_array(solver.X).T)
-        self.columns, self.settings = Matrix._make(solver.derived["columns"]), solver.settings
+        self.columns = Matrix._make(solver.derived["columns"])._replace(board=solver.matrix.board)
+        self.settings = solver.settings
         self.w, self.report = state.coef[0, 0], state.report[0, 0]
         self.n_rows, self.epsilon = solver.X.shape[0], problem.epsilon[0]
         self.costs, self.residuals, self.least, self.most = np.zeros((4, self.n_rows))

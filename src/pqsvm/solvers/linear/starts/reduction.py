@@ -37,21 +37,8 @@ class Reduction(NamedTuple):
     def solve(
         self, solver: Solver, problem: Problems, C: float, r: float, state: Solutions
     ) -> None:
-        u = self.reduce(state.coef[0, 0])
-        solve_on(self.features(solver, problem.rows), solver, problem, C, r, state, u)
+        u, features = self.reduce(state.coef[0, 0]), self.features(solver, problem.rows)
+        own = problem._replace(rows=np.arange(len(problem.rows)))
+        narrow = Solver(features, solver.settings, solver.workers, solver.matrix.board)
+        narrow.finish(own, C, r, Solutions(state.dual, u[None, None], state.report), 0)
         self.expand(u, state.coef[0, 0])
-
-
-def solve_on(
-    features: Features,
-    solver: Solver,
-    problem: Problems,
-    C: float,
-    r: float,
-    state: Solutions,
-    coef: np.ndarray,
-) -> None:
-    """Solve on `features`, a row for each of the problem's, whose coefficients are `coef`."""
-    own = problem._replace(rows=np.arange(len(problem.rows)))
-    inner = Solutions(state.dual, coef[None, None], state.report)
-    Solver(features, solver.settings, solver.workers).finish(own, C, r, inner, 0)

@@ -1,14 +1,13 @@
 """Starts for one problem with more columns than rows: each solves it on fewer columns."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
-from pqsvm.solvers.batch import INTERCEPT, ITERATIONS, SOLVED, STATUS, Problems, Solutions
+from pqsvm.solvers.batch import ITERATIONS, SOLVED, STATUS, Problems, Solutions
 from pqsvm.solvers.linear.matrix import correlations
 from pqsvm.solvers.linear.solver import Solver
-from pqsvm.solvers.linear.starts.reduction import Reduction, solve_on
+from pqsvm.solvers.linear.starts.reduction import Reduction
+from pqsvm.solvers.linear.starts.row_space import RowSpace
 
-BLOCK_VALUES, LEAST_BLOCK_WIDTH = 2**19, 256  # of the pieces of X that are copied at once
 MOST_SETS = 50  # of columns; after these the Newton solver goes on with all
 ROUGH_TOL = 0.03  # while columns are still coming in, a rough solution shows well enough which
 NEARLY_ALL_IN = 1.05  # the largest correlation over the chosen columns', from which fits are exact
@@ -19,36 +18,6 @@ GUESS_TOL = 0.1
 # Of the worst wrong sign: a merged column that is nearer than this to turning may be next.
 NEARLY_TURNED = 0.3
 GAP_SHARE = 0.05  # of the target gap, that the columns left out may cost
-
-
-def in_row_space(solver: Solver, problem: Problems, C: float, r: float, state: Solutions) -> None:
-    """With the ℓ2 penalty w lies in the span of the rows, so n columns can stand for all d."""
-    X, rows, w, report = solver.X, problem.rows, state.coef[0, 0], state.report[0, 0]
-    step = max(LEAST_BLOCK_WIDTH, BLOCK_VALUES // len(rows))
-    origin = X[rows[0]].astype(np.float64) * solver.settings.fit_intercept
-    blocks = [slice(low, low + step) for low in range(0, len(w), step)]
-    factored = solver.derived.get("row space")
-    if factored is None or not np.array_equal(factored[0], rows):
-        gram = np.zeros((len(rows), len(rows)))
-        for block in blocks:
-            centred = X[rows, block] - origin[block]
-            gram += centred @ centred.T
-        factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)
-        factored = solver.derived["row space"] = rows, np.tril(factor[:, :rank]), pivots
-    _, factor, pivots = factored
-    steps, rank = 0.0, factor.shape[1]
-    if rank:
-        features = np.empty((len(rows), rank))
-        features[pivots - 1] = factor
-        report[INTERCEPT] += origin @ w
-        coef = state.dual[0] @ features
-        solve_on(features, solver, problem, C, r, state, coef)
-        mix = solve_triangular(factor[:rank], coef, trans="T", lower=True, check_finite=False)
-        for block in blocks:
-            w[block] = mix @ (X[rows[pivots[:rank] - 1], block] - origin[block])
-        report[INTERCEPT] -= origin @ w
-        steps = report[ITERATIONS]
-    solver.finish(problem, C, r, state, steps)
 
 
 def _strongest(sizes: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
@@ -107,8 +76,9 @@ def on_merged_columns(
     rows, d, report, steps = problem.rows, solver.X.shape[1], state.report[0, 0], 0.0
     guess = state
     if not state.dual.any():
-        guess = state.copy()
-        in_row_space(solver.with_settings(tol=GUESS_TOL), problem, C, 2.0, guess)
+        space, rough = RowSpace(solver, problem), solver.settings._replace(tol=GUESS_TOL)
+        guess = Solutions.zeros(problem, 1, space.features.shape[1])
+        Solver(space.features, rough, solver.workers).finish(space.problems, C, 2.0, guess, 0)
     correlation, is_kept = correlations(solver.matrix, rows, guess.dual[0]), np.zeros(d, bool)
     count = int(2.0 * (len(rows) * d) ** 0.5)  # between the n that stay free and all d
     is_kept[np.argpartition(np.abs(correlation), count)[:count]] = True
