@@ -126,9 +126,8 @@ class Expansion:
         if not isinstance(self.kernel, Formula):
             return None
         has_integers = INTEGERS_ARE_QUICK and self.kernel.kind != LAPLACIAN
-        for integer in (True, False)[
-            not has_integers or self.points.shape[1] < LEAST_INTEGER_COLUMNS :
-        ]:
+        has_integers = has_integers and self.points.shape[1] >= LEAST_INTEGER_COLUMNS
+        for integer in (True, False) if has_integers else (False,):
             form = self._rough_form(True) if integer else self._single
             if form is None or form.rates.max() * form.usual_exposure < LARGEST_USEFUL_ERROR:
                 return form

@@ -19,18 +19,19 @@ from pqsvm.kernels.basis import (
     plain_weights,
     value_cost,
 )
-from pqsvm.kernels.formulas import LAPLACIAN, Formula, exposures
+from pqsvm.kernels.formulas import LAPLACIAN, SIGMOID, Formula, exposures
 from pqsvm.kernels.points import Points, matrix_of, panels_size, point_length, points_of, round_rows
 from pqsvm.kernels.registers import INTEGERS_ARE_QUICK
 from pqsvm.runtime.compiled import read_only
 from pqsvm.runtime.threads import Workers, even_slices
 
-NARROW = 40  # up to this many dense columns, a value is as quick to compute as to fetch
+NARROW = 70  # up to this many dense columns, a value is as quick to compute as to fetch
 LEAST_INTEGER_COLUMNS = 24  # with fewer, the formula takes most of the time in any case
 # Beyond these exposures, of any row and of the usual one, float32 keeps too few digits.
 LARGEST_EXPOSURE, USUAL_EXPOSURE = 1e6, 100.0
 UNKNOWN_COST = 10.0  # nanoseconds for a value of a sparse kernel, or of a user's function
-MIRROR_COST = 0.6  # nanoseconds to store a value twice, in fresh pages
+MIRROR_COST = 1.2  # nanoseconds to store a value twice, in fresh pages
+FEW_ROWS = 64  # so few are packed in place of the sources, since packing would be most of the work
 PARTS_HELD = 64  # partial sums, each as long as the rows, that wait to be added in order
 FUNCTION_SOURCES = 4096  # sources at a time for a sparse kernel or a user's function
 
@@ -64,6 +65,15 @@ class Gram:
     @property
     def is_narrow(self) -> bool:
         return self.points is not None and len(self.points.centre) <= NARROW
+
+    @property
+    def n_columns(self) -> int:
+        """Of dense rows, and else zero."""
+        return 0 if self.points is None else len(self.points.centre)
+
+    @property
+    def is_sigmoid(self) -> bool:
+        return isinstance(self.kernel, Formula) and self.kernel.kind == SIGMOID
 
     @property
     def is_convex(self) -> bool:
@@ -168,6 +178,9 @@ class Gram:
             return _stored_sum(self.matrix, sources, factors, workers)[rows]
         if self.dtype == np.float64 and self.points is not None and _begins_with(rows, sources):
             return _symmetric_product(self.points, rows, factors, workers)
+        if self.points is not None and 0 < len(rows) <= min(FEW_ROWS, len(sources)):
+            basis, X = self.basis(rows, workers)
+            return factors @ basis.block(X, sources, workers)
         total = np.zeros(len(rows))
         for low in range(0, len(sources), self._most_sources):
             own = slice(low, low + self._most_sources)
@@ -186,15 +199,18 @@ def _symmetric_product(
 ) -> np.ndarray:
     """`Gram.product` for rows that begin with the sources, at half the cost."""
     length, sources = point_length(points, np.float64), rows[: len(factors)]
+    # Narrower chunks where there would be too few to share among threads.
+    width = tiles.CHUNK // (1 if len(sources) > 4000 else 2 if len(sources) > 1200 else 4)
 
     def part(left: int) -> np.ndarray:
-        packed = np.empty(panels_size(tiles.CHUNK, length) + tiles.ALIGNMENT)
+        packed = np.empty(panels_size(width, length) + tiles.ALIGNMENT)
         room, starts = np.empty(tiles.tile_size(len(rows), length)), tiles.LINE_STARTS.copy()
         out = np.zeros(len(rows))
-        tiles.chunk_product(points, rows, sources, factors, left, packed, room, starts, out)
+        chunk = tiles.Chunk(sources[left : left + width], left, len(sources))
+        tiles.chunk_product(points, rows, chunk, factors, packed, room, starts, out)
         return out
 
-    total, lefts = np.zeros(len(rows)), range(0, len(sources), tiles.CHUNK)
+    total, lefts = np.zeros(len(rows)), range(0, len(sources), width)
     work = (len(rows) - len(sources) / 2) * len(sources) * value_cost(points, np.float64)
     for low in range(0, len(lefts), PARTS_HELD):
         total += sum(workers.map(part, lefts[low : low + PARTS_HELD], work))

@@ -1,15 +1,21 @@
-"""Square roots of kernel matrices."""
+"""Norms of K^(1/2) v, which give the shift of a kernel machine, without forming the root.
+
+The block Lanczos method (Golub and Underwood, 1977) builds an orthonormal basis of the space that
+v, Kv, K²v, … span, and takes the root of K's projection on it.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh
 
 from pqsvm.kernels.norms import dual_norms
 from pqsvm.runtime.threads import Workers
 
-BLOCK = 16
-MANY_ROWS = 2500
+BLOCK = 16  # vectors that share a pass over K, which costs about as much as one
+MANY_ROWS = 2500  # from here a pass costs more than all else
+# The relative change in the norms at which they count as settled, with few rows and with many.
+FINE, COARSE = 1e-5, 2e-4
+BAND = 512  # rows of a stored matrix that one thread multiplies at a time
 
 
 def root_norms(
@@ -36,11 +42,11 @@ def _new_directions(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def _block_lanczos(
     multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, exponents: np.ndarray
 ) -> np.ndarray:
-    block, n, tolerance = vectors, vectors.shape[1], 1e-5
+    block, n, tolerance = vectors, vectors.shape[1], FINE
     if n > MANY_ROWS:
-        # A pass over K is now dear. Random rows fill up the block, so that fewer passes are needed.
+        # Random rows fill up the block, so that fewer passes are needed.
         filling = np.random.default_rng(0).standard_normal((BLOCK - len(vectors), n))
-        block, tolerance = np.vstack([vectors, filling]), 2e-4
+        block, tolerance = np.vstack([vectors, filling]), COARSE
     most = min(n, 150 + 24 * len(block))
     basis, projected = np.empty((most, n)), np.zeros((most, most))
     size, next_look, calm, norms = 0, 10, 0, np.zeros_like(exponents)
@@ -63,8 +69,9 @@ def _block_lanczos(
     return norms
 
 
-def inverse_root(matrix: np.ndarray, workers: Workers | None = None) -> np.ndarray:
-    """The symmetric K^(−1/2), without the eigenvalues that are not positive beyond rounding."""
-    values, vectors = eigh(matrix, driver="evd", check_finite=False)
-    kept = values > 1e-12 * max(values[-1], 0.0)
-    return (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
+def multiplier(matrix: np.ndarray, workers: Workers) -> Callable[[np.ndarray], np.ndarray]:
+    """The `multiply` of a stored symmetric matrix."""
+    bands = [matrix[low : low + BAND] for low in range(0, len(matrix), BAND)]
+    return lambda vectors: (
+        np.concatenate(workers.map(lambda band: band @ vectors.T, bands, 0.3 * matrix.size)).T
+    )

@@ -33,7 +33,7 @@ from pqsvm.runtime.compiled import entry, inlined, inner
 from pqsvm.runtime.vectors import add_multiple
 
 BAND = 8 * HEIGHT  # rows: enough to repay fetching a panel from memory
-CHUNK = 256  # sources
+CHUNK = 512  # sources: enough to hide the start and end of each loop over a line
 DEPTH = 1024  # words of a panel at a time, so that they stay in the second-level cache
 ALIGNMENT = 64  # bytes; a vector that straddles two cache lines takes twice as long to load
 LINE_STARTS = np.arange(BAND) * CHUNK  # of a tile's own values
@@ -56,6 +56,16 @@ class Tile(NamedTuple):
     products: np.ndarray  # BAND lines of CHUNK
     values: np.ndarray
     band: np.ndarray  # the points
+
+
+class Chunk(NamedTuple):
+    """Some of the sources of a product."""
+
+    sources: np.ndarray
+    left: int  # the place of the first among them all
+    # The number of sources in all if the product's rows begin with them, or else zero. A value
+    # among those is made once, left of the diagonal, and used twice.
+    shared: int
 
 
 def tile_size(n_rows: int, length: int) -> int:
@@ -207,21 +217,15 @@ def _reduce(
 def add_chunk_product(
     points: Points,
     rows: np.ndarray,
-    sources: np.ndarray,
+    chunk: Chunk,
     factors: np.ndarray,
-    shared: int,
-    left: int,
     packed: np.ndarray,
     room: np.ndarray,
     starts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add one chunk's part of Σ_j factors[j] k(rows[i], sources[j]) to each out[i].
-
-    `shared` is zero, or the number of sources if `rows` begins with them. A value among those is
-    then made once, left of the diagonal, and used twice.
-    """
-    own, tile = sources[left : left + CHUNK], tile_in(room)
+    """Add one chunk's part of Σ_j factors[j] k(rows[i], source j) to each out[i]."""
+    (own, left, shared), tile = chunk, tile_in(room)
     panels = panels_in(aligned(packed), len(own), length_in(points, room))
     pack(points, own, panels, 0, tile.band)
     for k in range(BAND):
@@ -241,16 +245,14 @@ def add_chunk_product(
 def chunk_product(
     points: Points,
     rows: np.ndarray,
-    sources: np.ndarray,
+    chunk: Chunk,
     factors: np.ndarray,
-    left: int,
     packed: np.ndarray,
     room: np.ndarray,
     starts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """As `add_chunk_product`, for rows that begin with the sources."""
-    add_chunk_product(points, rows, sources, factors, len(sources), left, packed, room, starts, out)
+    add_chunk_product(points, rows, chunk, factors, packed, room, starts, out)
 
 
 @entry

@@ -10,12 +10,12 @@ from pqsvm.kernels.cuda import CudaGram
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.norms import dual_norms
-from pqsvm.kernels.roots import root_norms
+from pqsvm.kernels.roots import multiplier, root_norms
 from pqsvm.model.fitted import Rows, row_count
 from pqsvm.model.heads import Head
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import NORM, STATUS, Problems, Settings, Solutions
-from pqsvm.solvers.kernel.solve import can_leave_out, solve_kernel
+from pqsvm.solvers.kernel.solve import NOTHING_LEFT_OUT, can_leave_out, solve_kernel
 from pqsvm.training.linear_trainer import LinearTrainer
 from pqsvm.training.trainers import Machines, RefittingTrainer, runs_of
 from pqsvm.training.units import Units, has_tube
@@ -24,10 +24,8 @@ USUAL_CACHED_ROWS = 2000  # kernel rows that a large fit keeps, for an estimate 
 # A fit on kernel features holds them, and half as much again for its factor and working columns.
 FEATURE_MEMORY = 1.5
 FEATURE_FIT_COST = 100.0  # nanoseconds for each of those n² features
-BAND = 512  # rows of a stored kernel that one thread multiplies at a time
 # Of the largest diagonal value: more than the rounding of a kernel that was made in float32.
 DEFINITE_WITHIN = 1e-5
-_NOTHING_LEFT_OUT = np.empty((0, 0))
 
 
 def fit_side_by_side(n_rows: int, budget: float, workers: Workers) -> bool:
@@ -77,7 +75,7 @@ class KernelTrainer(RefittingTrainer):
         problems: Problems,
         costs: np.ndarray,
         solutions: Solutions,
-        left_out: np.ndarray = _NOTHING_LEFT_OUT,
+        left_out: np.ndarray = NOTHING_LEFT_OUT,
     ) -> None:
         settings, units = self.settings, None
         if has_tube(problems):
@@ -166,12 +164,12 @@ class KernelTrainer(RefittingTrainer):
         else:
             return lambda vectors: gram.sums(gram.X, rows, rows, plain_weights(vectors), workers).T
 
+        multiply_all = multiplier(matrix, workers)
+
         def multiply(vectors: np.ndarray) -> np.ndarray:
-            spread = np.zeros((len(matrix), len(vectors)))
-            spread[places] = vectors.T
-            bands = [matrix[low : low + BAND] for low in range(0, len(matrix), BAND)]
-            parts = workers.map(lambda band: band @ spread, bands, 0.3 * matrix.size)
-            return np.concatenate(parts)[places].T
+            spread = np.zeros((len(vectors), len(matrix)))
+            spread[:, places] = vectors
+            return multiply_all(spread)[:, places]
 
         return multiply
 

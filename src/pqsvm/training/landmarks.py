@@ -7,7 +7,8 @@ from numpy.typing import DTypeLike
 
 from pqsvm.kernels.basis import Basis, Kernel, basis_of, plain_weights
 from pqsvm.kernels.norms import dual_norms
-from pqsvm.kernels.roots import inverse_root
+from pqsvm.kernels.roots import multiplier, root_norms
+from pqsvm.kernels.whitening import FLOP, whitening_of
 from pqsvm.model.fitted import Rows
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Settings, Solutions
@@ -15,6 +16,7 @@ from pqsvm.training.linear_trainer import LinearTrainer
 from pqsvm.training.trainers import Coefficients, Machines, Trainer, runs_of
 
 BAND_VALUES = 2**20  # features that a thread makes at once
+LEAST_BAND = 64  # rows; with fewer, reading the whitening matrix takes longer than using it
 MOST_DOUBLE_FEATURES = 2**24  # beyond 128 MB, the features are stored in float32
 
 
@@ -26,13 +28,18 @@ def landmark_features(
     dtype: DTypeLike,
     workers: Workers,
 ) -> np.ndarray:
-    features, step = np.empty((n_rows, basis.size), dtype), max(256, BAND_VALUES // basis.size)
+    features, step = (
+        np.empty((n_rows, basis.size), dtype),
+        max(LEAST_BAND, BAND_VALUES // basis.size),
+    )
 
     def fill_band(low: int) -> None:
         block = basis.block(X, np.arange(low, min(low + step, n_rows)), workers)
         features[low : low + step] = block if whitening is None else block @ whitening
 
-    workers.map(fill_band, range(0, n_rows, step), basis.work(n_rows) * (1 + 0.02 * basis.size))
+    workers.map(
+        fill_band, range(0, n_rows, step), basis.work(n_rows) + 2 * FLOP * n_rows * basis.size**2
+    )
     return features
 
 
@@ -57,7 +64,7 @@ class LandmarkTrainer(Trainer):
 
     @cached_property
     def whitening(self) -> np.ndarray:
-        return inverse_root(self.basis.block(self.X, self.landmarks, self.workers))
+        return whitening_of(self.basis.block(self.X, self.landmarks, self.workers), self.workers)
 
     def _on_features(self, whitened: bool) -> LinearTrainer:
         if self._stored is None or self._stored[0] != whitened:
@@ -81,7 +88,7 @@ class LandmarkTrainer(Trainer):
     def support(self, machines: Machines) -> Coefficients:
         coef, whitened = machines.solutions.coef.copy(), machines.smaller == 2.0
         if whitened.any():
-            coef[:, whitened] = coef[:, whitened] @ self.whitening
+            coef[:, whitened] = coef[:, whitened] @ self.whitening.T
         coef, labels = coef.reshape(-1, self.n_coefficients), machines.layout.labels
         used = np.flatnonzero(coef.any(axis=0))
         if labels is not None:
@@ -91,4 +98,14 @@ class LandmarkTrainer(Trainer):
     def side_norms(
         self, machines: Machines, chosen: np.ndarray, exponents: np.ndarray
     ) -> np.ndarray:
-        return dual_norms(np.repeat(machines.solutions.coef[:, chosen, None], 2, axis=2), exponents)
+        coef = machines.solutions.coef[:, chosen]
+        norms = dual_norms(np.repeat(coef[:, :, None], 2, axis=2), exponents)
+        whitened = machines.smaller[chosen] == 2.0
+        if whitened.any():
+            # A shift is defined in the coordinates of the symmetric root, whatever W was used.
+            weights = (coef[:, whitened] @ self.whitening.T).reshape(-1, self.n_coefficients)
+            matrix = self.basis.block(self.X, self.landmarks, self.workers)
+            sides = np.tile(exponents[whitened], (len(coef), 1))
+            found = root_norms(multiplier(matrix, self.workers), weights, sides)
+            norms[:, whitened] = found.reshape(len(coef), -1, 2)
+        return norms

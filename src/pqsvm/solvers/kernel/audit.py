@@ -14,12 +14,14 @@ import numpy as np
 from pqsvm.kernels.points import INTEGER_ERROR, SAFETY, SINGLE_ERROR
 from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.vectors import copy, fill
-from pqsvm.solvers.kernel.dual import Dual, bracket, overshoot, used_mass
+from pqsvm.solvers.kernel.dual import Dual, bracket, is_free, overshoot, used_mass
 
 # A rough solve aims below its target. Of the rest, each end of a violation may keep half as error.
 ROUGH_AIM = 0.86
 ALLOWED_ERROR = 0.06
 MOST_AUDITS = 5  # where refinement takes more, float64 is quicker
+NEARLY_SOLVED = 50.0  # times the target; a start this good may owe its violation to rounding
+NEARLY_DOUBTFUL = 1.5  # a row that this much more error would list comes along with the others
 PROBES = 8  # rows from all over, whose error is measured whether or not they matter
 # The relative error that may be left in an objective. A lone fit reports its own; along a path
 # of C it only has to show whether the gap is wide.
@@ -77,7 +79,7 @@ def _note_drift(audit: Audit, dual: Dual) -> None:
 
 @inner
 def _error_for_each_coefficient(dual: Dual, targets: np.ndarray) -> float:
-    """The |β| × error that a support vector may have for a relative error of one in the objective.
+    """The weight × error that a support vector may have for a relative error of one in the objective.
 
     The errors add in ℓ2.
     """
@@ -104,10 +106,13 @@ def _list_doubtful(
         beta, error = dual.beta[k], audit.rate[0] * audit.exposure[k] * audit.drift[k]
         beyond = overshoot(beta, dual.gradient[k], dual.low[k], dual.high[k], edges)
         room = allowed - audit.staleness[k] - min(beyond, 0.0)
-        matters = (error > room) | (abs(beta) * error > share) | (k == next_probe)
+        # A free row may be on either side of the margin, where its loss has the whole slope.
+        has_kink = is_free(beta, dual.low[k], dual.high[k]) & (dual.ridge[k] == 0.0)
+        weight = dual.high[k] - dual.low[k] if has_kink else abs(beta)
+        matters = (error > room) | (weight * error > share) | (k == next_probe)
         next_probe += n // PROBES + 1 if k == next_probe else 0
         audit.doubtful[count] = k
-        count += matters | (1.5 * error > room)
+        count += matters | (NEARLY_DOUBTFUL * error > room)
         is_needed |= matters
     return _with_all_support(dual.beta, audit.doubtful, count) if is_needed else 0
 
@@ -115,25 +120,24 @@ def _list_doubtful(
 @inner
 def _with_all_support(beta: np.ndarray, listed: np.ndarray, count: int) -> int:
     """If half the support vectors are listed, put them all first: symmetry halves their cost."""
-    n_support = n_others = 0
+    n_support = n_listed = 0
     for k in range(len(beta)):
         n_support += beta[k] != 0.0
     for a in range(count):
-        n_others += beta[listed[a]] == 0.0
-    if 2 * (count - n_others) < n_support:
+        n_listed += beta[listed[a]] != 0.0
+    if 2 * n_listed < n_support:
         return count
-    end = n_support + n_others
-    others = 0
+    n_others = 0
     for a in range(count):
-        listed[others] = listed[a]
-        others += beta[listed[a]] == 0.0
+        listed[n_others] = listed[a]
+        n_others += beta[listed[a]] == 0.0
     for a in range(n_others - 1, -1, -1):
         listed[n_support + a] = listed[a]
     place = 0
     for k in range(len(beta)):
         if beta[k] != 0.0:
             listed[place], place = k, place + 1
-    return end
+    return n_support + n_others
 
 
 @inner
@@ -164,6 +168,12 @@ def advance(audit: Audit, dual: Dual, targets: np.ndarray, allowed: float, score
 def allowed_error(audits_done: int, target: float) -> float:
     """The first audit leaves no error at the extremes; after it, β moves too little to matter."""
     return ALLOWED_ERROR * target if audits_done else 0.0
+
+
+@inner
+def is_nearly_solved(dual: Dual, target: float) -> bool:
+    """Whether to audit a start before any rough step, which could only spoil an exact solution."""
+    return bracket(dual, 0.0).violation < NEARLY_SOLVED * target
 
 
 @inner

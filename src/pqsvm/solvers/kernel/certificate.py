@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.extremes import larger
 from pqsvm.solvers.batch import (
     EPSILON,
     GAP,
@@ -30,6 +31,10 @@ FLOAT64_GAP = 1e-9  # a solve that rounding stops with a gap under this has conv
 WIDE_GAP, HARMLESS_GAP = 30.0, 1e-4
 TIGHTER, TIGHTEST = 0.1, 1e-11
 NO_ENERGY = 1e-13  # βᵀKβ is rounding if it is this small, relative to (Σ|β|)² max K
+# A ν classifier that stalls has no margin if float64 cannot give its ρ to this relative accuracy.
+MARGIN_ACCURACY = 1e-6
+HOPELESS_NOISE = 0.01  # in scores of order one: β has grown without finding a hard margin
+CLOSE_CALL = 1e-10  # a relative lead over w = 0 that rounding could have given
 OVERFLOWING = 1e150  # a kernel value whose square is beyond float64
 # One class: a prediction from inner products keeps nine digits of a kernel value, or more.
 PREDICTION_ROUNDING = 4e-9
@@ -43,7 +48,14 @@ class Totals(NamedTuple):
     scale: float  # the largest diagonal
 
 
-@scanning
+class Objectives(NamedTuple):
+    primal: float
+    size: float  # what the gap is relative to
+    gap: float
+    status: int
+
+
+@inner
 def _totals(dual: Dual, problem: Problem, b: float, epsilon: float, squared: bool) -> Totals:
     energy = linear = mass = loss = scale = 0.0
     for k in range(len(dual.beta)):
@@ -54,7 +66,7 @@ def _totals(dual: Dual, problem: Problem, b: float, epsilon: float, squared: boo
         energy += beta * own
         linear += beta * (target - 0.5 * dual.ridge[k] * beta)
         mass += abs(beta)
-        scale = max(scale, abs(dual.diagonal[k]))
+        scale = larger(scale, abs(dual.diagonal[k]))
     return Totals(energy, linear - dual.epsilon * mass, mass, loss, scale)
 
 
@@ -66,7 +78,7 @@ def _inlier_intercept(dual: Dual, doubt: float) -> float:
     reach, own_scale = 0.0, 0.0
     for k in range(len(dual.beta)):
         reach += dual.beta[k] * math.sqrt(abs(dual.diagonal[k]))
-        own_scale = max(own_scale, abs(dual.diagonal[k]) if dual.gradient[k] == level else 0.0)
+        own_scale = larger(own_scale, abs(dual.diagonal[k]) if dual.gradient[k] == level else 0.0)
     return level + max(PREDICTION_ROUNDING * reach * math.sqrt(own_scale), 1e-300) + doubt
 
 
@@ -88,6 +100,35 @@ def _hard_margin(dual: Dual, problem: Problem) -> tuple[float, float]:
 def is_final_target(dual: Dual, problem: Problem, tol: float, target: float) -> bool:
     """A ν classifier will be divided by ρ = −ε, and its violation with it."""
     return not has_free_margin(problem) or target <= -intercept_and_epsilon(dual)[1] * tol
+
+
+@inner
+def _objectives(primal: float, lower: float, status: int, noise: float, mass: float) -> Objectives:
+    """The gap, and what it says of a solve that rounding has stopped."""
+    size = max(abs(primal), abs(lower), 1e-300)
+    gap = max((primal - lower) / size, 0.0)
+    if status == STALLED and max(gap, noise) < FLOAT64_GAP:
+        status = SOLVED
+    elif status == STALLED:
+        # The scores behind both objectives are only known to within the noise.
+        gap = min(max(gap, noise * mass / size), max(gap, 1.0))
+    return Objectives(primal, size, gap, status)
+
+
+@inner
+def _stretch(least_margin: float, status: int, noise: float) -> tuple[float, int]:
+    """What a hard-margin model is multiplied by to bring every margin to 1, and its status."""
+    if least_margin > 0.0 and 10.0 * noise < least_margin:
+        return 1.0 / (least_margin - 5.0 * noise), status
+    return 1.0, NOT_SEPARABLE if status == STALLED or noise > HOPELESS_NOISE else status
+
+
+@inner
+def _has_no_margin(rho: float, status: int, noise: float, target: float, tol: float) -> bool:
+    """Whether a ν classifier's ρ is zero as far as float64 can tell."""
+    if status == STALLED:
+        return rho * max(tol, MARGIN_ACCURACY) <= 10.0 * noise
+    return rho <= 10.0 * noise and target < noise
 
 
 @inner
@@ -114,31 +155,22 @@ def certify(
     length, stretch = math.sqrt(max(sums.energy, 0.0)), 1.0
     if C == np.inf:
         least, b = _hard_margin(dual, problem)
-        if least > 0.0 and noise < 0.1 * least:
-            stretch = 1.0 / (least - 5.0 * noise)
-        elif status == STALLED or noise > 0.01:
-            status = NOT_SEPARABLE
+        stretch, status = _stretch(least, status, noise)
         primal, lower = length * stretch, sums.mass / length if least > 0.0 else 0.0
     else:
         primal = 0.5 * sums.energy + C * (sums.loss + problem.total * b + problem.mass * epsilon)
         lower = sums.linear - 0.5 * sums.energy
-    size = max(abs(primal), abs(lower), 1e-300)
-    gap = max((primal - lower) / size, 0.0)
-    if status == STALLED and max(gap, noise) < FLOAT64_GAP:
-        status = SOLVED
-    elif status == STALLED:
-        # The scores behind both objectives are only known to within the noise.
-        gap = min(max(gap, noise * sums.mass / size), max(gap, 1.0))
+    primal, size, gap, status = _objectives(primal, lower, status, noise, sums.mass)
 
     # No w = 0 can do better than `sums.linear`. A fit that has not plainly beaten that solves on.
-    close_call = C < np.inf and primal >= sums.linear - 1e-10 * size
+    close_call = C < np.inf and primal >= sums.linear - CLOSE_CALL * size
     no_energy = abs(sums.energy) <= NO_ENERGY * sums.mass**2 * sums.scale
     if close_call and no_energy and gap <= FLOAT64_GAP:
         length, close_call = 0.0, False
     unsure = (gap > max(WIDE_GAP * settings.tol, HARMLESS_GAP) or close_call) and not indefinite
     tighter = TIGHTER * target if unsure and target > TIGHTEST else 0.0
     if has_free_margin(problem):
-        if no_energy or (-epsilon <= 10.0 * noise and (status == STALLED or target < noise)):
+        if no_energy or _has_no_margin(-epsilon, status, noise, target, settings.tol):
             status = NOT_SEPARABLE
         elif not is_final_target(dual, problem, settings.tol, target):
             tighter = max(0.9 * -epsilon * settings.tol, TIGHTER**2 * target)

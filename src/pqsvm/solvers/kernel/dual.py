@@ -15,10 +15,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.extremes import larger, smaller
 
 ROUNDOFF = 2.0**-52
 NO_GRADIENT = 1e300  # stands for infinity where no variable can move
+# Rounding alone may leave a variable this far from a stop: shares of the largest, and of its range.
+SNAP_OF_LARGEST, SNAP_OF_RANGE = 1e-10, 1e-12
 SPENT = 1e-11  # a share of the mass that rounding alone can leave over
 
 
@@ -129,19 +132,20 @@ def spare_mass(dual: Dual) -> float:
     return spare if spare > SPENT * dual.mass else 0.0
 
 
-@scanning
+@inner
 def _extremes(dual: Dual, snap: float) -> tuple[Interval, Interval]:
     """Each side's own interval. A variable within `snap` of a stop counts as at it."""
     positive_top = negative_top = -NO_GRADIENT
     positive_bottom = negative_bottom = NO_GRADIENT
     for k in range(len(dual.beta)):
         beta, gradient = dual.beta[k], dual.gradient[k]
-        near = min(snap, 1e-12 * (dual.high[k] - dual.low[k]))
+        near = min(snap, SNAP_OF_RANGE * (dual.high[k] - dual.low[k]))
         rises, falls = beta < dual.high[k] - near, beta > dual.low[k] + near
-        positive_top = max(positive_top, gradient if rises & (beta >= -near) else -NO_GRADIENT)
-        negative_top = max(negative_top, gradient if beta < -near else -NO_GRADIENT)
-        positive_bottom = min(positive_bottom, gradient if beta > near else NO_GRADIENT)
-        negative_bottom = min(negative_bottom, gradient if falls & (beta <= near) else NO_GRADIENT)
+        rises_above, falls_below = rises & (beta >= -near), falls & (beta <= near)
+        positive_top = larger(positive_top, gradient if rises_above else -NO_GRADIENT)
+        negative_top = larger(negative_top, gradient if beta < -near else -NO_GRADIENT)
+        positive_bottom = smaller(positive_bottom, gradient if beta > near else NO_GRADIENT)
+        negative_bottom = smaller(negative_bottom, gradient if falls_below else NO_GRADIENT)
     return Interval(positive_top, positive_bottom), Interval(negative_top, negative_bottom)
 
 
@@ -211,21 +215,21 @@ def middle(interval: Interval) -> float:
     return 0.5 * (interval.top + interval.bottom)
 
 
-@scanning
+@inner
 def _snap(beta: np.ndarray) -> float:
     """The distance from a stop that rounding alone may have left."""
     largest = 0.0
     for k in range(len(beta)):
-        largest = max(largest, abs(beta[k]))
-    return 1e-10 * largest
+        largest = larger(largest, abs(beta[k]))
+    return SNAP_OF_LARGEST * largest
 
 
-@scanning
+@inner
 def _free_gradients(dual: Dual, side: float, snap: float) -> tuple[float, int]:
     """The sum of the gradients of one side's free variables, and their count."""
     total, count = 0.0, 0
     for k in range(len(dual.beta)):
-        beta, near = dual.beta[k], min(snap, 1e-12 * (dual.high[k] - dual.low[k]))
+        beta, near = dual.beta[k], min(snap, SNAP_OF_RANGE * (dual.high[k] - dual.low[k]))
         free = (side * beta > near) & (beta < dual.high[k] - near) & (beta > dual.low[k] + near)
         total += dual.gradient[k] if free else 0.0
         count += free
@@ -252,11 +256,11 @@ def intercept_and_epsilon(dual: Dual) -> tuple[float, float]:
     return total / (n_positive + n_negative), dual.epsilon
 
 
-@scanning
+@inner
 def rounding(dual: Dual) -> float:
     """Estimate the error that float64 leaves in the gradient."""
     squares = largest = 0.0
     for k in range(len(dual.beta)):
         squares += dual.beta[k] ** 2 * abs(dual.diagonal[k])
-        largest = max(largest, abs(dual.diagonal[k]) if dual.beta[k] != 0.0 else 0.0)
+        largest = larger(largest, abs(dual.diagonal[k]) if dual.beta[k] != 0.0 else 0.0)
     return 2.0 * ROUNDOFF * (2.0 * has_targets(dual) + np.sqrt(squares * largest))

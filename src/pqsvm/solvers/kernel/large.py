@@ -1,8 +1,12 @@
-"""Solve one problem that is too large to hold, along a path of C."""
+"""Solve one problem that is too large to hold, along a path of C.
+
+The method is `decomposition`, or `growing_core` where kernel values are costly. Either works on
+rough values first. An `audit` follows, and float64 takes over if a few audits do not settle it.
+"""
 
 import numpy as np
 
-from pqsvm.kernels.formulas import POLY, SIGMOID, Formula
+from pqsvm.kernels.formulas import POLY
 from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.points import INTEGER_ERROR, SINGLE_ERROR
 from pqsvm.runtime.threads import Workers
@@ -12,78 +16,64 @@ from pqsvm.solvers.kernel.decomposition import Decomposition
 from pqsvm.solvers.kernel.dual import Dual
 from pqsvm.solvers.kernel.growing_core import GrowingCore
 from pqsvm.solvers.kernel.large_steps import (
+    audit_status,
     continue_audit,
     feasible_start,
     judge,
-    needs_audit,
     set_cost,
 )
 from pqsvm.solvers.kernel.problem import NO_LIMIT
+from pqsvm.solvers.kernel.routes import is_costly
 from pqsvm.solvers.kernel.small import Outcome
 from pqsvm.solvers.kernel.working_sets import Progress, StoredSets, WorkingSets
 
-COSTLY = 0.55  # nanoseconds from which a value is better stored than made again
-
-
-def is_costly(gram: Gram) -> bool:
-    return gram.matrix is None and gram.value_cost > COSTLY
-
 
 class LargeSolve:
-    """It works on `rough`, if that is given, for as long as audits find that good enough."""
+    """It works on `gram`, if that is rough, for as long as audits find that good enough."""
 
     def __init__(
         self,
         exact: Gram,
-        rough: Gram | None,
+        gram: Gram,
         problems: Problems,
         k: int,
         budget: float,
         workers: Workers,
     ) -> None:
-        self.exact, self.gram, self.budget, self.workers = exact, rough or exact, budget, workers
+        self.exact, self.gram, self.budget, self.workers = exact, gram, budget, workers
         self.problems, self.k, self.entries = problems, k, problems.span(k)
         self.rows, self.targets = problems.rows[self.entries], problems.targets[self.entries]
         self.dual, self.audit = Dual.empty(len(self.rows)), Audit.empty(len(self.rows))
         self.core: GrowingCore | None = None
+        self.indefinite = exact.is_sigmoid
         self.error = 0.0  # that the last audit allowed
 
     def solve_path(self, costs: np.ndarray, settings: Settings, found: Solutions) -> None:
-        problems, k, kernel = self.problems, self.k, self.exact.kernel
         self.dual.beta[:], self.dual.ridge[:] = found.dual[0, self.entries], 0.0
-        feasible_start(self.dual.beta, problems, k, costs[0])
+        feasible_start(self.dual.beta, self.problems, self.k, costs[0])
         self.audit = Audit.empty(len(self.rows), len(costs))
         self._begin(self.gram)
-        indefinite = isinstance(kernel, Formula) and kernel.kind == SIGMOID
+        for c, C in enumerate(costs):
+            self._solve_cost(C, settings, found.dual[c, self.entries], found.report[c, self.k])
+
+    def _solve_cost(
+        self, C: float, settings: Settings, out: np.ndarray, report: np.ndarray
+    ) -> None:
+        problem = self.problems, self.k, C, settings
+        epsilon, mass, capped, target = set_cost(self.dual, self.audit, *problem)
+        self.dual = self.dual._replace(
+            epsilon=epsilon, mass=mass, capped=capped, balanced=settings.fit_intercept
+        )
         limit = settings.max_iter if settings.max_iter >= 0 else NO_LIMIT
-        for C, out, report in zip(
-            costs, found.dual[:, self.entries], found.report[:, k], strict=True
-        ):
-            epsilon, mass, capped, target = set_cost(
-                self.dual, self.audit, problems, k, C, settings
+        outcome = Outcome(0, STALLED, self.indefinite)
+        while target > 0.0:
+            progress = Progress(limit=limit - outcome.steps, indefinite=outcome.indefinite)
+            self._reach(target, settings.tol, progress)
+            latest = Outcome(progress.steps, progress.status, progress.indefinite)
+            outcome, target = judge(
+                self.dual, *problem, target, outcome, latest, self.error, out, report
             )
-            self.dual = self.dual._replace(
-                epsilon=epsilon, mass=mass, capped=capped, balanced=settings.fit_intercept
-            )
-            outcome = Outcome(0, STALLED, indefinite)
-            while target > 0.0:
-                progress = Progress(limit=limit - outcome.steps, indefinite=outcome.indefinite)
-                self._reach(target, settings.tol, progress)
-                latest = Outcome(progress.steps, progress.status, progress.indefinite)
-                outcome, target = judge(
-                    self.dual,
-                    problems,
-                    k,
-                    C,
-                    settings,
-                    target,
-                    outcome,
-                    latest,
-                    self.error,
-                    out,
-                    report,
-                )
-            indefinite = outcome.indefinite
+        self.indefinite = outcome.indefinite
 
     def _begin(self, gram: Gram) -> None:
         """Choose the method for this precision, and find the gradients that it needs."""
@@ -95,7 +85,7 @@ class LargeSolve:
             audit.rate[0] = INTEGER_ERROR if gram.points and gram.points.integer else SINGLE_ERROR
         dual.diagonal[:] = self._usual_diagonal()
         sets = (StoredSets if is_costly(gram) else WorkingSets)(
-            gram, len(rows), self.budget, workers
+            gram, len(rows), self.budget, self.problems.size == 1, workers
         )
         self.decomposition = Decomposition(gram, sets, workers)
         # A sample has no use for sums that are fixed over all the rows.
@@ -122,10 +112,11 @@ class LargeSolve:
 
     def _reach(self, target: float, tol: float, progress: Progress) -> None:
         for audits in range(MOST_AUDITS if self.gram is not self.exact else 0):
-            self._descend(ROUGH_AIM * target, progress)
+            if audits or not audit_status(self.dual, self.problems, self.k, tol, target)[1]:
+                self._descend(ROUGH_AIM * target, progress)
             if progress.status != SOLVED:
                 break
-            if not needs_audit(self.dual, self.problems, self.k, tol, target):
+            if not audit_status(self.dual, self.problems, self.k, tol, target)[0]:
                 return
             self.error = ALLOWED_ERROR * target if audits else 0.0
             if self._audited_violation() + 2.0 * self.error <= target:

@@ -20,7 +20,7 @@ from pqsvm.solvers.kernel.dual import (
     used_mass,
 )
 from pqsvm.solvers.kernel.problem import first_target, make_feasible, problem_at, with_cost
-from pqsvm.solvers.kernel.row_cache import Buffers, Supply, holding_block, open_cache
+from pqsvm.solvers.kernel.row_cache import Buffers, Supply, open_cache
 from pqsvm.solvers.kernel.small import Outcome, Scratch, optimise
 
 N_GROUPS = 4
@@ -40,9 +40,7 @@ def solve_part(
     stop: np.ndarray,
 ) -> Outcome:
     """Improve a working set in place. With a `stride`, the buffers hold its kernel already."""
-    cache = open_cache(supply, rows, supply.rough, buffers, part.diagonal)
-    if stride:
-        cache = holding_block(cache, stride, part.diagonal)
+    cache = open_cache(supply, rows, supply.rough, stride, buffers, part.diagonal)
     return optimise(part, cache, scratch, convex, target, max_steps, stop)
 
 
@@ -111,8 +109,12 @@ def set_cost(
 
 
 @entry
-def needs_audit(dual: Dual, problems: Problems, k: int, tol: float, target: float) -> bool:
-    return is_final_target(dual, problem_at(problems, k), tol, target)
+def audit_status(
+    dual: Dual, problems: Problems, k: int, tol: float, target: float
+) -> tuple[bool, bool]:
+    """Whether this target will need an audit, and whether the dual is ready for it."""
+    is_final = is_final_target(dual, problem_at(problems, k), tol, target)
+    return is_final, is_final and audit.is_nearly_solved(dual, target)
 
 
 @entry

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pqsvm.kernels.formulas import SIGMOID
-from pqsvm.kernels.tiles import CHUNK, add_chunk_product
+from pqsvm.kernels.tiles import CHUNK, Chunk, add_chunk_product
 from pqsvm.runtime.compiled import entry, inner
 from pqsvm.runtime.vectors import copy, fill
 from pqsvm.solvers.batch import SOLVED, STALLED, STATUS, Problems, Settings, Solutions
@@ -70,19 +70,11 @@ def _score_exactly(supply: Supply, rows: np.ndarray, space: Workspace, count: in
         audited[a], scores[a] = rows[space.audit.doubtful[a]], 0.0
         shared += a < size and audited[a] == support[a]
     if len(supply.points.centre):
-        shared, room = size * (shared == size), (space.chunk, space.buffers.tile)
+        shared, tile, starts = size * (shared == size), space.buffers.tile, space.buffers.starts
         for left in range(0, size, CHUNK):
+            chunk = Chunk(support[left : left + CHUNK], left, shared)
             add_chunk_product(
-                supply.points,
-                audited,
-                support,
-                factors,
-                shared,
-                left,
-                room[0],
-                room[1],
-                space.buffers.starts,
-                scores,
+                supply.points, audited, chunk, factors, space.chunk, tile, starts, scores
             )
         return
     for a in range(count):
@@ -121,10 +113,13 @@ def _solve_cost(
     """Solve and certify. Returns the last target too, or zero if float32 could not get there."""
     target, audits, allowed = first_target(dual, problem, C, settings.tol), 0, 0.0
     while True:
-        aim, left = (
-            target * (audit.ROUGH_AIM if cache.single else 1.0),
-            step_limit(settings) - outcome.steps,
+        aim = target * (audit.ROUGH_AIM if cache.single else 1.0)
+        is_first_audit = (
+            cache.single and audits == 0 and is_final_target(dual, problem, settings.tol, target)
         )
+        if is_first_audit and audit.is_nearly_solved(dual, target):
+            aim = audit.NEARLY_SOLVED * target
+        left = step_limit(settings) - outcome.steps
         latest = optimise(dual, cache, space.scratch, not outcome.indefinite, aim, left, stop)
         outcome = follow_up(outcome, latest, dual, problem, report, settings.tol)
         if cache.single and (
@@ -173,7 +168,7 @@ def solve_paths(
         # Roughly as far along the path as that works, and exactly from there.
         c, single = 0, supply.rough and n >= LEAST_ROUGH_ROWS
         while c < len(costs) and not stop[0]:
-            cache = open_cache(supply, problem.rows, single, space.buffers, room.diagonal)
+            cache = open_cache(supply, problem.rows, single, 0, space.buffers, room.diagonal)
             if single and not _begin_audit(supply, problem.rows, space):
                 single = False
                 continue
@@ -190,14 +185,12 @@ def solve_paths(
                 if target == 0.0:
                     break
                 if len(left_out):
-                    convex, limit, scores = (
-                        not outcome.indefinite,
-                        step_limit(settings),
-                        left_out[c][low:high],
-                    )
+                    convex, limit = not outcome.indefinite, step_limit(settings)
+                    scores = left_out[c][low:high]
                     status = leave_each_out(
                         dual, cache, problem, space, convex, target, limit, scores, stop
                     )
+                    # A refit that stalls short of a tightened target has still met `tol`.
                     if status != STALLED or target >= 0.5 * settings.tol:
                         report[STATUS] = max(report[STATUS], status)
                 c, outcome = c + 1, Outcome(0, STALLED, outcome.indefinite)

@@ -13,6 +13,7 @@ from pqsvm.kernels.points import NO_MATRIX, Matrix, Points, length_in, pack, pan
 from pqsvm.kernels.registers import HEIGHT
 from pqsvm.kernels.tiles import ALIGNMENT, BAND, aligned, fill_lines, tile_in, tile_size
 from pqsvm.runtime.compiled import inlined, inner
+from pqsvm.runtime.extremes import smaller
 from pqsvm.runtime.vectors import fill
 from pqsvm.solvers.kernel.dual import Dual
 
@@ -125,9 +126,12 @@ def _pack_rows(
 
 @inner
 def open_cache(
-    supply: Supply, rows: np.ndarray, single: bool, room: Buffers, diagonal: np.ndarray
+    supply: Supply, rows: np.ndarray, single: bool, stride: int, room: Buffers, diagonal: np.ndarray
 ) -> RowCache:
-    """Lay an empty cache over the buffers, and fill in the kernel's diagonal."""
+    """Lay a cache over the buffers, and fill in the kernel's diagonal.
+
+    It is empty, unless a `stride` says that the buffers hold every row already, that far apart.
+    """
     points, (doubles, singles), batch = supply.points, supply.matrix, 1
     if len(points.centre) and not (single and len(singles)):
         doubles, singles = doubles[:0], singles[:0]
@@ -138,13 +142,19 @@ def open_cache(
             batch = _pack_rows(points, rows, room.panels, room.tile, diagonal)
     for k in range(len(rows) if len(doubles) + len(singles) else 0):
         diagonal[k] = singles[rows[k], rows[k]] if len(singles) else doubles[rows[k], rows[k]]
+    full = emptied(room.full, len(rows))
+    for k in range(len(rows) if stride else 0):
+        place, full.slot_of[k] = k * stride + k, k
+        diagonal[k] = full.values.view(np.float32)[place] if single else full.values[place]
     return RowCache(
         points,
         Matrix(doubles, singles),
         rows,
         single,
         batch,
-        emptied(room.full, len(rows)),
+        Slots(
+            full.values, full.slot_of, full.owner, full.cursor, stride if stride else full.stride
+        ),
         room.active,
         room.short,
         room.wanted,
@@ -153,17 +163,6 @@ def open_cache(
         room.panels,
         room.tile,
     )
-
-
-@inner
-def holding_block(cache: RowCache, stride: int, diagonal: np.ndarray) -> RowCache:
-    """The cache, given that its buffer already holds every row, this far apart."""
-    full, singles = cache.full, cache.full.values.view(np.float32)
-    for k in range(len(cache.rows)):
-        full.slot_of[k] = k
-        diagonal[k] = singles[k * stride + k] if cache.single else full.values[k * stride + k]
-    full = Slots(full.values, full.slot_of, full.owner, full.cursor, stride)
-    return RowCache(*cache[:5], full, *cache[6:])  # type: ignore[arg-type]
 
 
 @inner
@@ -281,7 +280,7 @@ def shift_gradient(dual: Dual, cache: RowCache, before: np.ndarray) -> None:
     # A balanced move cancels any constant in K, and the sums keep more digits without it.
     constant = dual.diagonal[0]
     for k in range(len(dual.beta)):
-        constant = min(constant, dual.diagonal[k])
+        constant = smaller(constant, dual.diagonal[k])
     constant = constant if dual.balanced else 0.0
     for k in range(len(dual.beta)):
         change = dual.beta[k] - before[k]

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pqsvm.runtime.compiled import inner, scanning
+from pqsvm.runtime.compiled import inner
+from pqsvm.runtime.extremes import larger
 from pqsvm.runtime.vectors import copy
 from pqsvm.solvers.batch import INDEFINITE, ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.dual import (
@@ -28,15 +29,16 @@ from pqsvm.solvers.kernel.dual import (
 )
 from pqsvm.solvers.kernel.face import Face, descend_face
 from pqsvm.solvers.kernel.row_cache import LANES, RowCache, emptied, shift_gradient
-from pqsvm.solvers.kernel.smo import SCAN_ARRAYS, Steps, smo
+from pqsvm.solvers.kernel.smo import SCAN_ARRAYS, Run, Steps, smo
 
 # A solve gives up after this long for each pair of variables, and not within a second.
 PATIENCE, LEAST_PATIENCE = 5e3, 1e9
 LONGEST_NEWTON = 2e8  # Ctrl-C waits for a Newton step
 # A slice grows with the steps so far, between these lengths. A shrunken one is longer, since it
 # ends with an update of every gradient.
-FULL_SLICE, SHRUNK_SLICE = (32, 2000), (64, 20000)
+FULL_SLICE, SHRUNK_SLICE = (64, 2000), (64, 20000)
 LEAST_SLICE = 16
+HARMLESS_DRIFT = 0.01  # of the target, for the rounding that the steps leave in the gradient
 MOST_REFRESHES = 100  # after so many, the violation that is left is taken for rounding
 # float32 cannot resolve a violation that is less than these: outright, and relative to ‖β‖.
 LEAST_ROUGH_TARGET, ROUGH_REACH = 3e-5, 3e-8
@@ -67,7 +69,7 @@ class Outcome(NamedTuple):
 
 @inner
 def _step_cost(n: int, single: bool) -> float:
-    return (0.25 if single else 0.5) * n + 50.0
+    return (0.3 if single else 0.6) * n + 120.0
 
 
 @inner
@@ -82,17 +84,17 @@ def _stop_cost(n_free: int) -> float:
     return 0.6 * n_free * n_free + 200.0
 
 
-@scanning
+@inner
 def _survey(dual: Dual) -> tuple[float, bool]:
     """The largest diagonal, and whether the dual has a maximum whatever the kernel."""
     scale, bounded = 1e-280, True
     for k in range(len(dual.beta)):
-        scale = max(scale, abs(dual.diagonal[k]))
+        scale = larger(scale, abs(dual.diagonal[k]))
         bounded &= (dual.high[k] - dual.low[k] < np.inf) | (dual.ridge[k] > 0.0)
     return scale, bounded
 
 
-@scanning
+@inner
 def _count_active(dual: Dual, edges: Bracket) -> tuple[int, int]:
     """How many variables are in a violating pair, and how many are free."""
     n_active = n_free = 0
@@ -132,26 +134,14 @@ def _smo_slice(
         size = _shrink(dual, edges, scratch.part, cache.active)
         part = first_of(scratch.part, size, dual.epsilon, dual.mass, dual.capped, dual.balanced)
         slots = emptied(cache.short, size)
-    level = 0.5 * (middle(edges.positive) + middle(edges.negative)) if dual.balanced else 0.0
-    by_sides = edges.by_sides
     if cache.single:
+        level = 0.5 * (middle(edges.positive) + middle(edges.negative)) if dual.balanced else 0.0
+        run = Run(ROUGH_PICK * goal, budget, spare, edges.by_sides, level, least)
         values, room = slots.values.view(np.float32), scratch.scan.view(np.float32)
-        goal *= ROUGH_PICK
-        steps = smo(part, cache, slots, values, room, level, by_sides, spare, goal, budget, least)
+        steps = smo(part, cache, slots, values, room, run)
     else:
-        steps = smo(
-            part,
-            cache,
-            slots,
-            slots.values,
-            scratch.scan,
-            0.0,
-            by_sides,
-            spare,
-            goal,
-            budget,
-            least,
-        )
+        run = Run(goal, budget, spare, edges.by_sides, 0.0, least)
+        steps = smo(part, cache, slots, slots.values, scratch.scan, run)
     if shrunk:
         copy(dual.beta, scratch.before)
         for a in range(len(part.beta)):
@@ -211,7 +201,7 @@ def optimise(
         if cache.single and _is_beyond_float32(dual, noise, target):
             return Outcome(steps, STALLED, indefinite)
         if not edges.violation > goal:
-            if noise * np.sqrt(since_refresh) > 0.01 * target:
+            if noise * np.sqrt(since_refresh) > HARMLESS_DRIFT * target:
                 _refresh(dual, cache, scratch)
                 since_refresh, refreshes = 0, refreshes + 1
                 continue

@@ -4,19 +4,21 @@ Each step raises the variable with the steepest gradient, and lowers the one wit
 most. It takes two vectorised passes over the variables, in the precision of the kernel's rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pqsvm.kernels.tiles import aligned
 from pqsvm.runtime.bits import bits_of, float_of
-from pqsvm.runtime.compiled import inlined, inner, scanning
+from pqsvm.runtime.compiled import inlined, inner
+from pqsvm.runtime.extremes import larger
 from pqsvm.runtime.vectors import add_multiple, fill
 from pqsvm.solvers.kernel.dual import Dual, ceiling, floor, moved
 from pqsvm.solvers.kernel.row_cache import RowCache, Slots, load_rows, load_short_row, padded
 
-# An argmax vectorises as an integer max, with the index in the low bits of the float.
-INDEX_BITS = 13
+# An argmax vectorises as an integer maximum of *keys*: a float's bits, with the index in place of
+# the last few. Nine bits of a float32's fraction are left, which is enough to choose by.
+INDEX_BITS = 14
 MOST_VARIABLES = 2**INDEX_BITS
 INDEX_MASK = MOST_VARIABLES - 1
 # A curvature this far below zero, relative to the diagonal, is more than float32's rounding.
@@ -35,6 +37,17 @@ class Scan(NamedTuple):
     rise_cost: np.ndarray
     fall_cost: np.ndarray
     barred: float
+
+
+class Run(NamedTuple):
+    """The terms of one run of steps."""
+
+    target: float  # the violation at which it ends
+    most_steps: int
+    spare_mass: float  # it also ends once Σ|β| has grown by this much
+    by_sides: bool
+    level: float  # gradients are held less this, which keeps their digits
+    least_curvature: float
 
 
 class Steps(NamedTuple):
@@ -67,15 +80,27 @@ def _move(dual: Dual, scan: Scan, k: int, step: float, by_sides: bool) -> None:
     _price(dual, scan, k, by_sides)
 
 
-@scanning
+@inner
+def _key(bits: Any, index: int) -> Any:
+    whole = type(bits)  # Numba would widen each step to 64 bits, and so halve the vectors
+    return whole(whole(bits & ~INDEX_MASK) | whole(index))
+
+
+@inner
+def _index_in(key: Any) -> int:
+    return int(key & INDEX_MASK)
+
+
+@inner
 def _steepest(gradient: np.ndarray, cost: np.ndarray, sign: float) -> int:
     real = gradient.dtype.type
-    best, chosen = real(-np.inf), 0
+    best, chosen = real(-np.inf), np.int32(0)
     for k in range(len(gradient)):
-        best = max(best, real(sign) * gradient[k] - cost[k])
+        best = larger(best, real(sign) * gradient[k] - cost[k])
     for k in range(len(gradient)):
-        chosen = max(chosen, k if real(sign) * gradient[k] - cost[k] >= best else 0)
-    return chosen if best > real(-np.finfo(gradient.dtype).max / 16) else 0
+        is_best = real(sign) * gradient[k] - cost[k] >= best
+        chosen = max(chosen, np.int32(k if is_best else 0))
+    return int(chosen) if best > real(-np.finfo(gradient.dtype).max / 16) else 0
 
 
 @inner
@@ -89,8 +114,8 @@ def _likeliest(
     for k in range(len(gradient)):
         offset = gradient[k] - real(level)
         need = max(bits_of(offset - rise_cost[k]), bits_of(-offset - fall_cost[k]))
-        best = max(best, whole((need & ~INDEX_MASK) | k) if held[k] < 0 else whole(0))
-    return low + int(best & INDEX_MASK) if best > INDEX_MASK else -1
+        best = max(best, _key(need, k) if held[k] < 0 else whole(0))
+    return low + _index_in(best) if best > INDEX_MASK else -1
 
 
 @inner
@@ -131,10 +156,10 @@ def _best_partner(
         gap = gap if gap > zero else zero
         bend = bend_own + curvature[k] - real(2) * row[k]
         # A float's bits are nearly its logarithm, which ranks gap² / bend without dividing.
-        gain = bits_of(gap) - (bits_of(bend if bend > bend_least else bend_least) >> 1)
-        best = max(best, whole((gain & ~INDEX_MASK) | k))
+        gain = whole(bits_of(gap) - whole(bits_of(bend if bend > bend_least else bend_least) >> 1))
+        best = max(best, _key(gain, k))
         widest = max(widest, bits_of(gap))
-    return int(best & INDEX_MASK) if best > 0 else -1, float(float_of(widest))
+    return _index_in(best) if best > 0 else -1, float(float_of(widest))
 
 
 @inner
@@ -151,28 +176,21 @@ def _update_and_pick(
     best, size, base = whole(-1), real(step), real(bottom)
     for k in range(len(gradient)):
         gradient[k] -= size * (first[k] - second[k])
-        best = max(best, whole((bits_of(gradient[k] - base - rise_cost[k]) & ~INDEX_MASK) | k))
+        best = max(best, _key(bits_of(gradient[k] - base - rise_cost[k]), k))
     # Negative floats do not sort as integers do.
-    return int(best & INDEX_MASK) if best >= 0 else _steepest(gradient, rise_cost, 1.0)
+    return _index_in(best) if best >= 0 else _steepest(gradient, rise_cost, 1.0)
 
 
 @inner
 def _step_singly(
-    dual: Dual,
-    scan: Scan,
-    cache: RowCache,
-    slots: Slots,
-    values: np.ndarray,
-    target: float,
-    budget: int,
-    least: float,
+    dual: Dual, scan: Scan, cache: RowCache, slots: Slots, values: np.ndarray, run: Run
 ) -> Steps:
     """Without an intercept there is no balance to keep, so one variable moves at a time."""
-    g = scan.gradient
-    for count in range(budget):
+    g, least = scan.gradient, run.least_curvature
+    for count in range(run.most_steps):
         i, j = _steepest(g, scan.rise_cost, 1.0), _steepest(g, scan.fall_cost, -1.0)
         rise, fall = g[i] - scan.rise_cost[i], -g[j] - scan.fall_cost[j]
-        if not max(rise, fall) > target:
+        if not max(rise, fall) > run.target:
             return Steps(count, False)
         i, slope = (i, rise) if rise >= fall else (j, -fall)
         beta = dual.beta[i]
@@ -182,22 +200,14 @@ def _step_singly(
             _load(cache, slots, values, scan, i, -1, 0, 0.0)
         start = slots.slot_of[i] * slots.stride
         add_multiple(values.dtype.type(-step), values[start : start + len(g)], g)
-    return Steps(budget, False)
+    return Steps(run.most_steps, False)
 
 
 @inner
 def _step_in_pairs(
-    dual: Dual,
-    scan: Scan,
-    cache: RowCache,
-    slots: Slots,
-    values: np.ndarray,
-    by_sides: bool,
-    spare: float,
-    target: float,
-    budget: int,
-    least: float,
+    dual: Dual, scan: Scan, cache: RowCache, slots: Slots, values: np.ndarray, run: Run
 ) -> Steps:
+    target, budget, spare, by_sides, _, least = run
     g, n, indefinite, level = scan.gradient, len(scan.gradient), False, 0.0
     # The sides take turns until one of them is solved. `side` is where its costs begin.
     side, take_turns, other_bottom, count = 0, by_sides, float(scan.barred), 0
@@ -240,39 +250,22 @@ def _step_in_pairs(
 
 @inner
 def smo(
-    dual: Dual,
-    cache: RowCache,
-    slots: Slots,
-    values: np.ndarray,
-    room: np.ndarray,
-    level: float,
-    by_sides: bool,
-    spare: float,
-    target: float,
-    budget: int,
-    least: float,
+    dual: Dual, cache: RowCache, slots: Slots, values: np.ndarray, room: np.ndarray, run: Run
 ) -> Steps:
-    """Take up to `budget` steps, or until they have used up the `spare` mass.
-
-    `values` are those of `slots`, and `room` holds the scan; their type is the precision of the
-    passes. Gradients are held less `level`, which keeps their digits. A curvature counts as at
-    least `least`.
-    """
+    """`values` are those of `slots`, and `room` holds the scan, in the precision of the passes."""
     n, m, room = len(dual.beta), padded(len(dual.beta)), aligned(room)
     barred = float(np.finfo(room.dtype).max) / 8.0
     scan = Scan(room[:m], room[m : 2 * m], room[2 * m : 4 * m], room[4 * m : 6 * m], barred)
     fill(room[: 2 * m], 0.0)
     fill(room[2 * m : 6 * m], barred)
     for k in range(n):
-        scan.gradient[k] = dual.gradient[k] - level
+        scan.gradient[k] = dual.gradient[k] - run.level
         scan.curvature[k] = dual.diagonal[k] + dual.ridge[k]
-    _price_all(dual, scan, by_sides)
+    _price_all(dual, scan, run.by_sides)
     if dual.balanced:
-        steps = _step_in_pairs(
-            dual, scan, cache, slots, values, by_sides, spare, target, budget, least
-        )
+        steps = _step_in_pairs(dual, scan, cache, slots, values, run)
     else:
-        steps = _step_singly(dual, scan, cache, slots, values, target, budget, least)
+        steps = _step_singly(dual, scan, cache, slots, values, run)
     for k in range(n):
-        dual.gradient[k] = float(scan.gradient[k]) + level
+        dual.gradient[k] = float(scan.gradient[k]) + run.level
     return steps

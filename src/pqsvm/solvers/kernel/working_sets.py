@@ -12,12 +12,13 @@ from pqsvm.solvers.batch import ITERATION_LIMIT, SOLVED, STALLED
 from pqsvm.solvers.kernel.dual import Dual
 from pqsvm.solvers.kernel.large_steps import solve_part, squeeze, take
 from pqsvm.solvers.kernel.problem import NO_LIMIT
+from pqsvm.solvers.kernel.routes import CACHE_SHARE
 from pqsvm.solvers.kernel.row_cache import LANES, NO_POINTS, Supply
 from pqsvm.solvers.kernel.smo import MOST_VARIABLES
-from pqsvm.solvers.kernel.workspace import supply_of, workspace
+from pqsvm.solvers.kernel.workspace import factor_room, supply_of, workspace
 
 LEAST_SET = 256
-BLOCK_SHARE = 0.7  # of the budget. The rest is for the factor, and for the block as it grows.
+BLOCK_SHARE = 0.64  # of the budget. The rest is for the factor, and for the block as it grows.
 HEADROOM = 1.25  # a block is this much wider than its set, so that a few more rows fit
 QUICK_STEPS = 4e7  # steps × variables that Ctrl-C can wait for
 
@@ -44,13 +45,20 @@ def put_back(dual: Dual, chosen: np.ndarray, part: Dual) -> None:
 class WorkingSets:
     """Sets whose kernel rows are quick to make as SMO asks for them."""
 
-    def __init__(self, gram: Gram, n_rows: int, budget: float, workers: Workers) -> None:
+    def __init__(
+        self, gram: Gram, n_rows: int, budget: float, is_alone: bool, workers: Workers
+    ) -> None:
         self.gram, self.workers, self.stride = gram, workers, 0
         self.capacity, self.supply = (
             min(MOST_VARIABLES, n_rows),
             supply_of(gram, gram.dtype == np.float32),
         )
-        space = workspace(self.supply, self.capacity, 0.8 * budget, gram.budget)
+        space = workspace(
+            self.supply,
+            self.capacity,
+            CACHE_SHARE * budget,
+            factor_room(gram.budget, is_alone=is_alone),
+        )
         self.buffers, self.scratch = space.buffers, space.scratch
 
     def prepare(self, rows: np.ndarray) -> np.ndarray | slice:
@@ -83,12 +91,16 @@ class WorkingSets:
 class StoredSets(WorkingSets):
     """Sets whose kernel is costly: all threads make it, and the next set keeps what it can."""
 
-    def __init__(self, gram: Gram, n_rows: int, budget: float, workers: Workers) -> None:
+    def __init__(
+        self, gram: Gram, n_rows: int, budget: float, is_alone: bool, workers: Workers
+    ) -> None:
         self.gram, self.workers, self.stride = gram, workers, 0
         room = BLOCK_SHARE * budget * 8 / np.dtype(gram.dtype).itemsize
         self.capacity = int(min(MOST_VARIABLES, max(LEAST_SET, room**0.5), n_rows))
         self.supply = Supply(NO_POINTS, NO_MATRIX, gram.dtype == np.float32, gram.exposures)
-        space = workspace(self.supply, self.capacity, 0, gram.budget)
+        space = workspace(
+            self.supply, self.capacity, 0, factor_room(gram.budget, is_alone=is_alone)
+        )
         self.buffers, self.scratch = space.buffers, space.scratch
         self.block: np.ndarray = np.empty((0, 0), gram.dtype)
         self.held = np.empty(0, np.int64)

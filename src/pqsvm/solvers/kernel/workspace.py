@@ -12,8 +12,10 @@ from pqsvm.solvers.kernel.dual import Dual
 from pqsvm.solvers.kernel.row_cache import LANES, LEAST_SLOTS, NO_POINTS, Buffers, Supply
 from pqsvm.solvers.kernel.small import Scratch
 
-LARGEST_FACE = 1024  # free variables in a Newton step; a larger factor takes too long to repay
-FACTOR_SHARE = 0.04  # of the budget
+# Free variables in a Newton step, and the share of the budget that its factor may take: for a
+# machine that is solved alone, and for each of several. Ctrl-C must wait for a factor.
+LARGEST_FACE, LONE_SHARE, SHARE_OF_SEVERAL = 2048, 0.15, 0.04
+LEAST_SHORT_ROWS = 64  # of the shrunken problem, which share the factor's room
 
 
 class Workspace(NamedTuple):
@@ -40,16 +42,18 @@ def supply_of(gram: Gram, rough: bool) -> Supply:
     )
 
 
-def workspace(
-    supply: Supply, n: int, n_values: float, budget: float, n_costs: int = 1
-) -> Workspace:
-    """Allocate for problems of up to n rows, with a row cache of at most `n_values`.
+def factor_room(budget: float, *, is_alone: bool) -> float:
+    """The size of the factor shapes the result, so it does not follow the number of threads."""
+    return min(LARGEST_FACE**2, budget * (LONE_SHARE if is_alone else SHARE_OF_SEVERAL))
 
-    The size of the factor shapes the result, so it follows the whole fit's `budget`.
-    """
+
+def workspace(
+    supply: Supply, n: int, n_values: float, factor_values: float, n_costs: int = 1
+) -> Workspace:
+    """Allocate for problems of up to n rows, with a row cache of at most `n_values`."""
     d, stride = len(supply.points.centre), n + LANES
     full = min(n * stride, max(n_values, LEAST_SLOTS * stride))
-    short = min(n * stride, LARGEST_FACE**2, max(FACTOR_SHARE * budget, 64 * stride))
+    short = min(n * stride, max(factor_values, LEAST_SHORT_ROWS * stride))
     audited, support = np.empty((2, n + 1), np.int64)
     factors, kept_beta, kept_gradient = np.empty((3, n + 1))
     return Workspace(
