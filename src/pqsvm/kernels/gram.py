@@ -26,6 +26,7 @@ from pqsvm.runtime.compiled import read_only
 from pqsvm.runtime.threads import Workers, even_slices
 
 NARROW = 70  # up to this many dense columns, a value is as quick to compute as to fetch
+CACHED_ROWS = 700  # unless the matrix is small enough to stay in the processor's cache
 LEAST_INTEGER_COLUMNS = 24  # with fewer, the formula takes most of the time in any case
 # Beyond these exposures, of any row and of the usual one, float32 keeps too few digits.
 LARGEST_EXPOSURE, USUAL_EXPOSURE = 1e6, 100.0
@@ -113,7 +114,7 @@ class Gram:
 
     def store(self, workers: Workers) -> None:
         """Compute every value once for many fits, if they fit and are quicker to fetch."""
-        if self.fits and not self.is_narrow:
+        if self.fits and (self.n_rows <= CACHED_ROWS or not self.is_narrow):
             self.store_anyway(workers)
 
     def store_anyway(self, workers: Workers) -> None:

@@ -79,10 +79,7 @@ def _note_drift(audit: Audit, dual: Dual) -> None:
 
 @inner
 def _error_for_each_coefficient(dual: Dual, targets: np.ndarray) -> float:
-    """The weight × error that a support vector may have for a relative error of one in the objective.
-
-    The errors add in ℓ2.
-    """
+    """The weight × error of each support vector that would add up, in ℓ2, to the objective."""
     objective, count = 0.0, 0
     for k in range(len(dual.beta)):
         beta = dual.beta[k]

@@ -16,7 +16,7 @@ from pqsvm.solvers.kernel.smo import MOST_VARIABLES
 
 FETCH_COST = 1.0  # to pick one value from a stored matrix
 PACK_COST = 1.3  # to read one entry of X into a panel
-STORE_SETUP = 5e4
+ROW_SETUP, STORE_SETUP = 150.0, 5e4  # to begin making one row, and to begin a whole matrix
 COSTLY = 1.0  # a value that takes longer than this is better stored than made again
 PACKED_SHARE = 1 / 6  # of the budget, for the packed rows of one problem
 CACHE_SHARE = 0.75  # of the budget, for kernel rows
@@ -26,6 +26,8 @@ LARGEST_LONE, LONGEST_LONE = 3000, 2e6
 LARGEST_AMONG_SEVERAL = 4000  # rows; several machines keep the threads busy by going side by side
 LARGEST_OWN_BLOCK = 1500  # rows, for a kernel that cannot be made a row at a time
 LEAST_ROUGH_PATH = 1000  # rows; along a path of C rows are made once, but audits come at each C
+# Rounding and audits are repaid from this many rows × columns, counting SMO as so many columns.
+ROUGH_SETUP, STEP_COLUMNS = 25_000, 30
 LEAST_WHOLE = 256  # rows that are solved whole however small the budget
 # With kernel values of at most 1, and C and `tol` within these, a solve keeps near its estimate.
 # So does any problem this small, unless C is beyond the last figure.
@@ -44,11 +46,12 @@ def has_single_rows(gram: Gram, n: int) -> bool:
     return gram.points is not None and packed <= PACKED_SHARE * gram.budget
 
 
-def may_be_rough(longest: int, costs: np.ndarray, settings: Settings) -> bool:
+def may_be_rough(gram: Gram, longest: int, costs: np.ndarray, settings: Settings) -> bool:
     """Whether float32 could gain. A hard margin, or a solve that is cut short, has no audit."""
-    is_coarse = settings.tol > 1.5 * LEAST_ROUGH_TARGET
-    least = LEAST_ROUGH_PATH if len(costs) > 2 else LEAST_ROUGH_ROWS
-    return longest >= least and is_coarse and settings.max_iter < 0 and costs[0] < np.inf
+    least = max(LEAST_ROUGH_ROWS, ROUGH_SETUP / (gram.n_columns + STEP_COLUMNS))
+    if longest < (LEAST_ROUGH_PATH if len(costs) > 2 else least) or gram.is_sigmoid:
+        return False
+    return settings.tol > 1.5 * LEAST_ROUGH_TARGET and settings.max_iter < 0 and costs[0] < np.inf
 
 
 def usual_support(lengths: np.ndarray) -> np.ndarray:
@@ -69,7 +72,7 @@ def cheapest_supply(
     if rough is not None:
         each = 0.5 * exact.value_cost * float(support @ support) + PACK_COST * d * support.sum()
         audits = n_costs * each
-    packing = PACK_COST * d * int(lengths.sum()) / (4 if rough else 1)
+    packing = (ROW_SETUP + PACK_COST * d / (4 if rough else 1)) * int(lengths.sum())
     times: dict[Gram | None, float] = {None: 1.3 * asked * direct.value_cost + packing + audits}
     for gram, rest in ((exact, 0.0), (rough, audits)):
         if gram is not None and gram.fits:

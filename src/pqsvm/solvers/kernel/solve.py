@@ -68,11 +68,7 @@ class _Batch:
         self.solutions, self.workers, self.left_out = solutions, workers, left_out
         self.lengths = lengths = problems.lengths
         self.longest = longest = int(lengths.max())
-        self.is_rough = (
-            not len(left_out)
-            and not gram.is_sigmoid
-            and routes.may_be_rough(longest, costs, settings)
-        )
+        self.is_rough = not len(left_out) and routes.may_be_rough(gram, longest, costs, settings)
         self.source = routes.cheapest_supply(gram, self.is_rough, lengths, len(costs), workers)
         self.is_whole = routes.are_whole(self.source, problems, len(costs)) | bool(len(left_out))
         self.largest_whole = int(lengths[self.is_whole].max(initial=0))
