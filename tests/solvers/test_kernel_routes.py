@@ -7,6 +7,7 @@ import pytest
 from helpers import blobs, noisy_plane, peak_megabytes
 from numpy.testing import assert_allclose
 from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from pqsvm import SVC
@@ -71,8 +72,9 @@ def test_machines_and_folds_on_the_same_rows_share_one_matrix(made):
 
 def test_newton_steps_spare_smo_its_crawl():
     X, y = blobs(2, 150, 0.7)
-    ours, libsvm = (kind(gamma=0.3, C=1e6).fit(X, y).n_iter_[0] for kind in (SVC, svm.SVC))
-    assert ours < libsvm / 10
+    steps = SVC(gamma=0.3, C=1e6).fit(X, y).n_iter_[0]
+    with pytest.warns(ConvergenceWarning):
+        svm.SVC(gamma=0.3, C=1e6, max_iter=int(10 * steps)).fit(X, y)
 
 
 def test_few_rows_of_a_batch_need_exact_scores(monkeypatch):
