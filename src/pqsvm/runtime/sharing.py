@@ -29,7 +29,7 @@ PART_WORK = 12_000  # nanoseconds; handing a part to another core takes several 
 # A waiting thread offers its core to others every few microseconds. After about a millisecond
 # without work, a helper sleeps for NAP seconds at a time, and takes only a glance between them.
 POLLS_A_TURN, PATIENCE, GLANCE, NAP = 4096, 1_000_000, 40_000, 1e-4
-WORTH_SHARING = 3e6  # nanoseconds of a whole task
+WORTH_SHARING = 5e6  # nanoseconds of a whole task
 
 
 def new_board() -> np.ndarray:
@@ -170,7 +170,7 @@ def shared(body: Callable[..., None]) -> Callable[[np.ndarray, int, int, tuple[A
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # Helpers know only two addresses: of the arguments, and of a function that unpacks them.
         kinds, whole, module = signature.args[3], types.int64, builder.module
-        unpacker = ir.Function(module, _part_type(context), module.get_unique_name("part"))
+        unpacker = ir.Function(module, _part_type(context), module.get_unique_name(body.__name__))
         unpacker.linkage = "internal"
         inside = ir.IRBuilder(unpacker.append_basic_block())
         address, *span = context.call_conv.get_arguments(unpacker)

@@ -14,6 +14,7 @@ from pqsvm.solvers.overridable import overridable
 
 LEVEL = 1e-13  # a slope below this share of the total weight is the rounding of zero
 MOST_PROBES = 300  # each probe rules out a piece or more; about ten are usual
+HIDDEN = 1e300
 LEAST_CUT = 0.02  # of a bracket, so that the secant rule cannot crawl
 
 
@@ -37,11 +38,26 @@ class Piece(NamedTuple):
     above: float
 
 
+@inner
+def hidden_unless(counts: bool) -> float:
+    """What to add to a value so that a running minimum passes it over.
+
+    A choice between the value and infinity would keep the loop from vectorising.
+    """
+    return 0.0 if counts else HIDDEN
+
+
+@inner
+def revealed(extreme: float) -> float:
+    """An extreme of hidden values alone is infinite."""
+    return extreme if abs(extreme) < 0.5 * HIDDEN else extreme * np.inf
+
+
 @overridable
 @scanning
 def piece_at(losses: Losses, squared: bool, b: float) -> Piece:
     loss = slope = active = weight = 0.0
-    below, above = -np.inf, np.inf
+    below, above = -HIDDEN, HIDDEN
     for i in range(len(losses.residuals)):
         high, low = losses.high[i], losses.low[i]
         left, right = losses.residuals[i] - losses.epsilon, losses.residuals[i] + losses.epsilon
@@ -52,11 +68,16 @@ def piece_at(losses: Losses, squared: bool, b: float) -> Piece:
         slope += 2.0 * (over * excess - under * short) if squared else over - under
         active += under + over
         weight += max(high, -low)
-        below = larger(below, left if (high > 0.0) & (left <= b) else -np.inf)
-        below = larger(below, right if over > 0.0 else -np.inf)
-        above = smaller(above, left if under > 0.0 else np.inf)
-        above = smaller(above, right if (low < 0.0) & (right > b) else np.inf)
-    return Piece(loss, slope, 2.0 * active if squared else 0.0, weight, below, above)
+        highest = larger(
+            left - hidden_unless((high > 0.0) & (left <= b)), right - hidden_unless(over > 0.0)
+        )
+        lowest = smaller(
+            left + hidden_unless(under > 0.0), right + hidden_unless((low < 0.0) & (right > b))
+        )
+        below, above = larger(below, highest), smaller(above, lowest)
+    return Piece(
+        loss, slope, 2.0 * active if squared else 0.0, weight, revealed(below), revealed(above)
+    )
 
 
 @inner

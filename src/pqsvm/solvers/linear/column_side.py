@@ -1,7 +1,5 @@
 """The Newton step from a matrix with a line for each column, for when many rows are free."""
 
-import math
-
 import numpy as np
 
 from pqsvm.runtime.blas import LOWER, PLAIN, cholesky_solve, syrk
@@ -9,7 +7,7 @@ from pqsvm.runtime.compiled import inner
 from pqsvm.runtime.sharing import part_count, shared
 from pqsvm.runtime.vectors import add_multiple, fill
 from pqsvm.solvers.cholesky import JITTERS
-from pqsvm.solvers.linear.matrix import Design, Matrix, copy_row, row_time, stored
+from pqsvm.solvers.linear.matrix import Design, Matrix, copy_rows, row_time, stored
 from pqsvm.solvers.linear.rows import Picked, Rows, is_free
 from pqsvm.solvers.linear.symmetric import FLOP_TIME, LEAST_STRIP, Vectors, add_products, factorise
 from pqsvm.solvers.linear.system import BLOCK, System
@@ -41,20 +39,13 @@ def _add_sparse_row(design: Design, row: int, weight: float, gram: np.ndarray) -
     gram[len(gram) - 1] += weight * design.unit
 
 
-@inner
-def _copy_rows(first: int, end: int, design: Design, picked: Picked, block: np.ndarray) -> None:
-    size = design.matrix.n_columns + 1
-    for k in range(end - first):
-        row, root = picked.numbers[first + k], math.sqrt(picked.factors[first + k])
-        copy_row(design, row, root, 0, block[k * size : (k + 1) * size])
-
-
 @shared
 @inner
 def _copy_parts(
     part: int, first: int, end: int, design: Design, picked: Picked, block: np.ndarray
 ) -> None:
-    _copy_rows(first, end, design, picked, block[first * (design.matrix.n_columns + 1) :])
+    own = block[first * (design.matrix.n_columns + 1) :]
+    copy_rows(design, picked.numbers[first:end], picked.factors[first:end], own)
 
 
 @shared
@@ -74,7 +65,7 @@ def _gram_parts(
             for k in range(low, high):
                 _add_sparse_row(design, picked.numbers[k], sign * picked.factors[k], gram)
         else:
-            _copy_rows(low, high, design, picked, block)
+            copy_rows(design, picked.numbers[low:high], picked.factors[low:high], block)
             syrk((LOWER, PLAIN, size, high - low, sign, block, size, 1.0, gram, size))
 
 
@@ -117,24 +108,28 @@ def pick_free(rows: Rows, count: int) -> int:
 def update_gram(rows: Rows, system: System, count: int) -> None:
     """Bring the Gram matrix up to date from the rows that entered or left J."""
     working, picked, gram = rows.working, rows.picked, system.gram
-    n_free = n_new = n_gone = 0
+    n_free = n_changed = n_new = n_gone = 0
+    # Three loops, of which the first vectorises and none has a branch to guess.
     for k in range(count):
-        position = np.uint64(working.position[k])
-        free = is_free(working.proposal[k], working.lower[k], working.upper[k])
-        n_free += free
-        if free != gram.holds[position]:
-            # Entering rows are listed from the front, and leaving ones from the back.
-            at = np.uint64(n_new if free else count - 1 - n_gone)
-            picked.numbers[at], picked.factors[at] = working.number[k], working.weight[k]
-            gram.holds[position], n_new, n_gone = free, n_new + free, n_gone + 1 - free
+        gram.is_free[k] = is_free(working.proposal[k], working.lower[k], working.upper[k])
+        n_free += gram.is_free[k]
+    for k in range(count):
+        gram.changed[np.uint64(n_changed)] = k
+        n_changed += gram.is_free[k] != gram.holds[np.uint64(working.position[k])]
+    for k in gram.changed[:n_changed]:
+        # Entering rows are listed from the front, and leaving ones from the back.
+        free = gram.is_free[k]
+        at = np.uint64(free * n_new + (1 - free) * (count - 1 - n_gone))
+        picked.numbers[at], picked.factors[at] = working.number[k], working.weight[k]
+        gram.holds[np.uint64(working.position[k])] = free
+        n_new, n_gone = n_new + free, n_gone + 1 - free
     # A row that is not in the working set cannot be taken out.
     n_kept = n_free - n_new
     is_stale = n_kept + n_gone < gram.size[0] or gram.peak[0] > MOST_SHRINKAGE * n_free
     if is_stale:
         fill(gram.holds[: len(rows.numbers)], False)
         for k in range(count):
-            free = is_free(working.proposal[k], working.lower[k], working.upper[k])
-            gram.holds[np.uint64(working.position[k])] = free
+            gram.holds[np.uint64(working.position[k])] = gram.is_free[k]
     if is_stale or n_gone >= n_kept:
         fill(gram.matrix, 0.0)
         gram.peak[0] = n_gone = 0

@@ -3,6 +3,7 @@
 X is never copied. One tuple carries every storage form, so that the solver compiles once.
 """
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -269,6 +270,35 @@ def add_rows(design: Design, rows: np.ndarray, factors: np.ndarray, out: np.ndar
     parts = parts_of_sum(design, len(rows))
     _add_parts(design.matrix.board, len(rows), parts, (design, rows, factors, out))
     add_partials(design, parts, out)
+
+
+@inner
+def _dense_copy(
+    X: np.ndarray, design: Design, rows: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    centre, d = design.centre, np.uint64(design.matrix.n_columns)
+    for k in range(len(rows)):
+        root, start, at = (
+            math.sqrt(weights[k]),
+            np.uint64(rows[k]) * d,
+            np.uint64(k) * (d + np.uint64(1)),
+        )
+        for j in range(d):
+            out[at + j] = root * (X[start + j] - centre[j])
+        out[at + d] = root * design.unit
+
+
+@inner
+def copy_rows(design: Design, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Write the rows one after another, each times the root of its weight."""
+    matrix, size = design.matrix, design.matrix.n_columns + 1
+    if matrix.is_sparse:
+        for k in range(len(rows)):
+            copy_row(design, rows[k], math.sqrt(weights[k]), 0, out[k * size : (k + 1) * size])
+    elif matrix.is_single:
+        _dense_copy(matrix.single, design, rows, weights, out)
+    else:
+        _dense_copy(matrix.double, design, rows, weights, out)
 
 
 @inner

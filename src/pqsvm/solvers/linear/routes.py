@@ -17,8 +17,9 @@ from pqsvm.solvers.linear.workspace import LARGEST_FACTOR, SMALL_FACTOR, largest
 NARROW = 32  # up to here, no route beats Newton's method on all the columns
 MANY_COLUMNS = 256  # beyond this, factoring all the columns is no longer the quickest way
 TALL = 4  # with more rows than this for each column, they are too alike for first-order steps
-# Coordinate descent on a rounded copy pays from this many columns and entries.
-LEAST_ROUNDED_COLUMNS, LEAST_ROUNDED_ENTRIES = 65, 5e4
+# Coordinate descent on a rounded copy pays from this many columns, and entries of a problem: more
+# for the plain loss, where pivots compete, than for the squared.
+LEAST_ROUNDED_COLUMNS, LEAST_ROUNDED_ENTRIES = 65, (1e5, 5e4)
 MOST_SPANNING_ROWS = 1500  # with more, their Gram matrix costs more than passes over X
 # A problem gets its own columns if it has under 1 / FEW_OF_ALL of the rows, and at most
 # OWN_ENTRIES entries for each column.
@@ -77,8 +78,8 @@ def choose_route(solver: Solver, n: int, r: float, costs: np.ndarray) -> Route |
 
 
 def wants_row_space(solver: Solver, problems: Problems, powers: np.ndarray) -> bool:
-    d, longest = solver.X.shape[1], int(problems.lengths.max())
-    if solver.matrix.is_sparse or WIDE_FOR_SPAN * longest > d or solver.settings.max_iter >= 0:
+    d = solver.X.shape[1]
+    if d <= NARROW or solver.matrix.is_sparse or solver.settings.max_iter >= 0:
         return False
     n = int(np.count_nonzero(np.bincount(problems.rows)))
     is_wide = WIDE_FOR_SPAN * n <= d and n <= MOST_SPANNING_ROWS and n * d > LEAST_ENTRIES
@@ -95,15 +96,16 @@ def wants_own_columns(solver: Solver, problems: Problems) -> bool:
 
 
 def wants_rounded_copy(
-    solver: Solver, costs: np.ndarray, powers: np.ndarray, start: Solutions
+    solver: Solver, problems: Problems, costs: np.ndarray, powers: np.ndarray, start: Solutions
 ) -> bool:
     """Whether to begin with `rough_descent`."""
     (n, d), settings = solver.X.shape, solver.settings
     if solver.matrix.is_sparse or d < LEAST_ROUNDED_COLUMNS:
         return False
-    fits = LEAST_ROUNDED_ENTRIES <= n * d <= 4 * settings.room  # four entries take one number
+    pays = bool(problems.lengths.max() * d >= LEAST_ROUNDED_ENTRIES[settings.squared])
+    fits = n * d <= 4 * settings.room  # four entries take one number
     is_plain = settings.max_iter < 0 and costs[0] < np.inf
-    return fits and is_plain and 2.0 in powers and not start.coef[0].any()
+    return pays and fits and is_plain and 2.0 in powers and not start.coef[0].any()
 
 
 def follow(

@@ -17,7 +17,7 @@ from pqsvm.runtime.compiled import inner, scanning
 from pqsvm.runtime.extremes import larger, smaller
 from pqsvm.runtime.sharing import part_count, shared, span
 from pqsvm.runtime.vectors import fill
-from pqsvm.solvers.flat import Losses
+from pqsvm.solvers.flat import Losses, hidden_unless, revealed
 from pqsvm.solvers.linear.matrix import (
     Design,
     add_partials,
@@ -151,10 +151,10 @@ def _survey_parts(
         rows.change[i] = abs(residual - residuals[i])
         drift += min(rows.change[i], 1.0)
         residuals[i] = residual
-        least_positive = smaller(least_positive, score if positive else np.inf)
-        most_positive = larger(most_positive, score if positive else -np.inf)
-        least_negative = smaller(least_negative, np.inf if positive else score)
-        most_negative = larger(most_negative, -np.inf if positive else score)
+        least_positive = smaller(least_positive, score + hidden_unless(positive))
+        most_positive = larger(most_positive, score - hidden_unless(positive))
+        least_negative = smaller(least_negative, score + hidden_unless(not positive))
+        most_negative = larger(most_negative, score - hidden_unless(not positive))
     found = loss, drift, least_positive, most_positive, least_negative, most_negative
     write_fields(found, rows.results[part])
 
@@ -172,10 +172,10 @@ def survey(rows: Rows, x: np.ndarray, squared: bool) -> Survey:
         whole = Survey(
             whole.loss + loss,
             whole.drift + drift / n,
-            min(whole.least_positive, least_up),
-            max(whole.most_positive, most_up),
-            min(whole.least_negative, least_down),
-            max(whole.most_negative, most_down),
+            min(whole.least_positive, revealed(least_up)),
+            max(whole.most_positive, revealed(most_up)),
+            min(whole.least_negative, revealed(least_down)),
+            max(whole.most_negative, revealed(most_down)),
         )
     return whole
 
@@ -209,14 +209,18 @@ def _choose_parts(
 def _pack_parts(part: int, first: int, end: int, rows: Rows, update: Update) -> None:
     (residuals, low, high, _), working = rows.losses, rows.working
     start, chosen = int(_total(rows, part, 0)), rows.picked.numbers[first:end]
-    for j in range(int(rows.results[part, 0])):
+    count = int(rows.results[part, 0])
+    for j in range(count):
         k, at = np.uint64(start + j), np.uint64(chosen[j])
-        weight = max(high[at], -low[at])
-        working.position[k], working.number[k], working.weight[k] = at, rows.numbers[at], weight
-        working.lower[k] = -update.cap if low[at] == -weight else update.cap * (low[at] / weight)
-        working.upper[k] = update.cap if high[at] == weight else update.cap * (high[at] / weight)
-        working.beta[k] = working.proposal[k] = rows.beta[at]
-        working.z[k] = update.keep * rows.beta[at] + update.gain * residuals[at]
+        working.position[k], working.number[k] = at, rows.numbers[at]
+        working.lower[k], working.upper[k] = low[at], high[at]
+        working.beta[k], working.z[k] = rows.beta[at], residuals[at]
+    for i in span(start, start + count):  # apart, so that it vectorises
+        working.weight[i] = weight = max(working.upper[i], -working.lower[i])
+        working.lower[i] = update.cap * (working.lower[i] / weight)
+        working.upper[i] = update.cap * (working.upper[i] / weight)
+        working.proposal[i] = working.beta[i]
+        working.z[i] = update.keep * working.beta[i] + update.gain * working.z[i]
 
 
 @overridable

@@ -19,8 +19,8 @@ from pqsvm.solvers.linear.solver import Solver
 from pqsvm.solvers.linear.starts.rounded import rounded_copy
 from pqsvm.solvers.linear.starts.row_space import RowSpace
 
-# Rough nanoseconds of one fit: for each entry of X, each row, and the fit itself.
-ENTRY_COST, ROW_COST, FIT_COST = 8.0, 100.0, 5e3
+# Rough nanoseconds of one fit: for each entry of X, each row, each term of a factor, and the fit.
+ENTRY_COST, ROW_COST, FACTOR_COST, FIT_COST = 8.0, 100.0, 0.3, 5e3
 CHECK_COST = 1.0  # for each entry of X, of certifying a solution
 
 
@@ -43,7 +43,7 @@ def solve_linear(
         X, offset = features.original, None  # one class measures its plane from the origin
     if offset is not None:
         solutions.report[..., INTERCEPT] += solutions.coef @ offset
-    solver = Solver(X, settings, workers)
+    solver = Solver.on(X, settings, workers)
     if wants_own_columns(solver, problems):
         _solve_reduced(OwnColumns(X, problems), solver, costs, powers, solutions)
     elif wants_row_space(solver, problems, powers):
@@ -63,7 +63,7 @@ def _solve_reduced(
     solutions: Solutions,
 ) -> None:
     narrow, found = (
-        Solver(reduced.features, solver.settings, solver.workers),
+        Solver.on(reduced.features, solver.settings, solver.workers),
         reduced.enter(solutions),
     )
     _solve(narrow, reduced.problems, costs, powers, found)
@@ -91,8 +91,8 @@ def _solve(
 ) -> None:
     route = solve_one_class if problems.total[0] else solve_nu if problems.mass[0] else None
     workers, lengths, d = common.workers, problems.lengths, common.X.shape[1]
-    if not is_check and wants_rounded_copy(common, costs, powers, solutions):
-        common.rounded = rounded_copy(common.X, workers)
+    if not is_check and wants_rounded_copy(common, problems, costs, powers, solutions):
+        common = common._replace(rounded=rounded_copy(common.X, workers))
 
     def solve_span(span: tuple[int, int], board: np.ndarray) -> None:
         solver = common.with_board(board)
@@ -104,8 +104,12 @@ def _solve(
                 follow(route, solver, problem, costs, float(powers[k]), views)
         workers.advance(0 if is_check else span[1] - span[0])
 
-    factoring = d * np.minimum(lengths, d) ** 2
-    efforts = (lengths * (ENTRY_COST * d + ROW_COST) + factoring + FIT_COST) * len(costs)
-    efforts = lengths * d * CHECK_COST if is_check else efforts
-    work = float(efforts.sum())
+    efforts = [
+        CHECK_COST * n * d if is_check else len(costs) * _effort(n, d) for n in lengths.tolist()
+    ]
+    work = sum(efforts)
     map_with_help(workers, solve_span, workers.spans(efforts, work), work)
+
+
+def _effort(n: int, d: int) -> float:
+    return n * (ENTRY_COST * d + ROW_COST) + FACTOR_COST * d * min(n, d) ** 2 + FIT_COST

@@ -1,38 +1,37 @@
 """The Newton solver on one X, as Python calls it. It holds the only certificate."""
 
-from copy import copy
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import ITERATIONS, Problems, Settings, Solutions
-from pqsvm.solvers.linear.matrix import Features, as_matrix
+from pqsvm.solvers.linear.matrix import Features, Matrix, as_matrix
 from pqsvm.solvers.linear.paths import solve_paths
-from pqsvm.solvers.linear.starts.rounded import NOT_ROUNDED
+from pqsvm.solvers.linear.starts.rounded import NOT_ROUNDED, Rounded
 from pqsvm.solvers.linear.workspace import workspace
 
 
-class Solver:
-    def __init__(
-        self, X: Features, settings: Settings, workers: Workers, board: np.ndarray | None = None
-    ) -> None:
-        self.X, self.settings, self.workers = X, settings, workers
-        self.matrix = as_matrix(X, board)
-        self.rounded = NOT_ROUNDED
-        # What a start has derived from X, by name, for the other problems of the batch.
-        self.derived: dict[str, tuple] = {}
+class Solver(NamedTuple):
+    X: Features
+    matrix: Matrix
+    settings: Settings
+    workers: Workers
+    rounded: Rounded
+    derived: dict[str, Matrix]  # what a start has made of X, for the other problems of the batch
+
+    @classmethod
+    def on(
+        cls, X: Features, settings: Settings, workers: Workers, board: np.ndarray | None = None
+    ) -> Self:
+        return cls(X, as_matrix(X, board), settings, workers, NOT_ROUNDED, {})
 
     def with_settings(self, **changes: float) -> Self:
-        other = copy(self)
-        other.settings = self.settings._replace(**changes)  # type: ignore[arg-type]
-        return other
+        return self._replace(settings=self.settings._replace(**changes))  # type: ignore[arg-type]
 
     def with_board(self, board: np.ndarray) -> Self:
         """The solver for one thread."""
-        other = copy(self)
-        other.matrix = self.matrix._replace(board=board)
-        return other
+        return self._replace(matrix=self.matrix._replace(board=board))
 
     def newton(
         self,

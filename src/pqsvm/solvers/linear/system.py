@@ -13,6 +13,8 @@ class Gram(NamedTuple):
     matrix: np.ndarray  # empty if it would be too large
     partials: np.ndarray  # (part, entry): the sums of all parts of a shared loop but the first
     holds: np.ndarray  # for each row
+    is_free: np.ndarray  # for each row of the working set
+    changed: np.ndarray  # places in the working set
     size: np.ndarray  # one number: the rows in it
     peak: np.ndarray  # one number: the most since it was last rebuilt
 

@@ -62,14 +62,22 @@ def new_system(
     room -= area + side * side
     spare = int(max(0.0, min(room, PARTIAL_GRAM_VALUES))) // (area + BLOCK * size)
     n_partials = min(spare, MOST_PARTS - 1, n_rows // BLOCK) * has_gram
-    partials, holds = np.empty((n_partials, area)), np.zeros(n_rows, np.bool_)
+    partials, holds = np.empty((n_partials, area)), np.zeros((2, n_rows), np.bool_)
     kept = min(side, n_rows, int(FEW_FREE_IF_KEPT * size) + 1 if has_gram else side)
     kept *= size > FEW_COLUMNS and kept * kept + partials.size <= room
     lines = np.full(n_rows * (size > FEW_COLUMNS), -1), np.empty(kept, np.int64)
     return System(
         vectors[0],
         vectors[1],
-        Gram(np.empty(area), partials, holds, counts[0], counts[1]),
+        Gram(
+            np.empty(area),
+            partials,
+            holds[0],
+            holds[1],
+            np.empty(n_rows, np.uint32),
+            counts[0],
+            counts[1],
+        ),
         RowProducts(np.empty(kept * kept), vectors[2, :-1], lines[0], lines[1], counts[2]),
         np.empty(side * side),
         np.empty((1 + n_partials * (size < LEAST_STRIPED), BLOCK * side)),

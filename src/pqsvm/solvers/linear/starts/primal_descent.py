@@ -120,7 +120,7 @@ class ProximalNewton:
     def __init__(self, solver: Solver, problem: Problems, C: float, state: Solutions) -> None:
         if "columns" not in solver.derived:
             solver.derived["columns"] = as_matrix(sparse.csc_array(solver.X).T)
-        self.columns = Matrix._make(solver.derived["columns"])._replace(board=solver.matrix.board)
+        self.columns = solver.derived["columns"]._replace(board=solver.matrix.board)
         self.settings = solver.settings
         self.w, self.report = state.coef[0, 0], state.report[0, 0]
         self.n_rows, self.epsilon = solver.X.shape[0], problem.epsilon[0]

@@ -39,6 +39,6 @@ class Reduction(NamedTuple):
     ) -> None:
         u, features = self.reduce(state.coef[0, 0]), self.features(solver, problem.rows)
         own = problem._replace(rows=np.arange(len(problem.rows)))
-        narrow = Solver(features, solver.settings, solver.workers, solver.matrix.board)
+        narrow = Solver.on(features, solver.settings, solver.workers, solver.matrix.board)
         narrow.finish(own, C, r, Solutions(state.dual, u[None, None], state.report), 0)
         self.expand(u, state.coef[0, 0])

@@ -78,7 +78,7 @@ def on_merged_columns(
     if not state.dual.any():
         space, rough = RowSpace(solver, problem), solver.settings._replace(tol=GUESS_TOL)
         guess = Solutions.zeros(problem, 1, space.features.shape[1])
-        Solver(space.features, rough, solver.workers).finish(space.problems, C, 2.0, guess, 0)
+        Solver.on(space.features, rough, solver.workers).finish(space.problems, C, 2.0, guess, 0)
     correlation, is_kept = correlations(solver.matrix, rows, guess.dual[0]), np.zeros(d, bool)
     count = int(2.0 * (len(rows) * d) ** 0.5)  # between the n that stay free and all d
     is_kept[np.argpartition(np.abs(correlation), count)[:count]] = True
