@@ -7,7 +7,7 @@ For a ν classifier ε = −ρ is negative, and the search runs over its size.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +34,7 @@ GROWTH = 2.0  # of |ε| until there is a bracket; the factor itself grows by as 
 MOST_GROWTH = 64.0  # beyond it a start is of no use
 WIDE = 4.0  # a bracket whose ends differ by more than this factor is cut at their geometric mean
 EXACT_MASS = 1e-12  # an excess below this share of the mass is rounding
+SAME_MASS = 1e-6  # of the mass: two trials this close lie on one linear piece
 WIDTH_SHARE = 0.1  # of `tol`: the relative width of the last bracket
 FIT_SHARE, BRACKET_SHARE = 0.1, 0.3  # of the target gap, for each fit and for the bracket's width
 LEAST_FIT_TOL = LEAST_GAP**0.5
@@ -46,14 +47,13 @@ class Trial(NamedTuple):
 
     state: Solutions
     mass: float  # Σ |β|
+    report: list[float]
+    size: float  # |ε|
 
-    @property
-    def report(self) -> np.ndarray:
-        return self.state.report[0, 0]
-
-    @property
-    def size(self) -> float:
-        return abs(float(self.report[EPSILON]))
+    @classmethod
+    def of(cls, state: Solutions, mass: float) -> Self:
+        report = state.report[0, 0].tolist()
+        return cls(state, mass, report, abs(report[EPSILON]))
 
     @property
     def bound(self) -> float:
@@ -74,6 +74,8 @@ class Search:
         self.target = max(settings.tol**2, LEAST_GAP)
         self.inner: Trial | None = None
         self.outer: Trial | None = None
+        self.tightest: tuple[float, Trial | None, Trial | None] = np.inf, None, None
+        self.is_linear = False  # whether the last trial had the slope of the end that it replaced
         self.steps, self.growth, self.streak = 0, GROWTH, 0
 
     def shortfall(self, trial: Trial) -> float:
@@ -109,15 +111,29 @@ class Search:
     def _take(self, trial: Trial) -> None:
         self.steps += int(trial.report[ITERATIONS])
         shortfall = self.shortfall(trial)
+        self.is_linear = any(
+            abs(end.mass - trial.mass) <= SAME_MASS * self.mass for end in self._ends()
+        )
         if abs(shortfall) <= EXACT_MASS * self.mass or (trial.size == 0.0 and shortfall < 0.0):
             self.inner = self.outer = trial
         elif shortfall > 0.0:
             self.inner, self.streak = trial, max(self.streak, 0) + 1
         else:
             self.outer, self.streak = trial, min(self.streak, 0) - 1
+        if self._gap() < self.tightest[0]:
+            self.tightest = self._gap(), self.inner, self.outer
+
+    def _bound(self) -> float:
+        if self.outer is None:
+            return -np.inf
+        share = self._inner_share()
+        return share * (self.inner or self.outer).bound + (1.0 - share) * self.outer.bound
+
+    def _gap(self) -> float:
+        return min(map(self.objective, self._ends())) - self._bound()
 
     def _has_no_margin(self, trial: Trial) -> bool:
-        is_slight = trial.report[NORM] ** 2 <= NO_MARGIN * trial.size * trial.mass
+        is_slight = trial.report[NORM] * trial.report[NORM] <= NO_MARGIN * trial.size * trial.mass
         is_sure = trial.report[STATUS] != ITERATION_LIMIT
         return self.sign < 0 and trial is self.outer and is_slight and is_sure
 
@@ -151,23 +167,30 @@ class Search:
         near, far = near * 0.5 ** max(-self.streak - 1, 0), far * 0.5 ** max(self.streak - 1, 0)
         width = outer.size - inner.size
         least = min(0.5 * WIDTH_SHARE * self.settings.tol * trial.size, 0.25 * width)
-        return inner.size + min(max(width * near / (near + far), least), width - least)
+        stride = width * near / (near + far)
+        if self.is_linear:
+            # On a piecewise linear objective, the answer is where the ends' tangents meet.
+            kink = self.sign * (inner.bound - outer.bound) / (inner.mass - outer.mass) - inner.size
+            stride = kink if -least < kink < width + least else stride
+        return inner.size + min(max(stride, least), width - least)
 
     def _fit_tol(self, trial: Trial) -> float:
         """A classifier's objective is −½‖w‖², which may be a small part of the ordinary one."""
         tol, report, share = self.settings.tol, trial.report, FIT_SHARE
         if self.sign < 0 and report[OBJECTIVE] > 0.0:
-            share *= min(0.5 * report[NORM] ** 2 / report[OBJECTIVE], 1.0)
+            share *= min(0.5 * report[NORM] * report[NORM] / report[OBJECTIVE], 1.0)
         return max(tol * share**0.5, min(tol, LEAST_FIT_TOL))
 
     def _write(self, status: int, state: Solutions) -> float:
-        ends, share = self._ends(), self._inner_share()
+        # Right beside a kink a fit may stall, and spoil a bracket that was better before it.
+        is_spoilt = any(end.report[STATUS] == STALLED for end in self._ends())
+        if is_spoilt and status == STALLED and self.tightest[0] < self._gap():
+            _, self.inner, self.outer = self.tightest
+        ends, share, bound = self._ends(), self._inner_share(), self._bound()
         best = min(ends, key=self.objective)
         state.assign(best.state)
-        bound = -np.inf
         if self.outer is not None:
             state.dual[:] = share * ends[0].state.dual + (1.0 - share) * ends[-1].state.dual
-            bound = share * ends[0].bound + (1.0 - share) * ends[-1].bound
         report = state.report[0, 0]
         report[ITERATIONS], report[STATUS] = self.steps, status
         self.certify(report, self.objective(best), bound)
@@ -185,7 +208,10 @@ class Search:
 
 def rescale(state: Solutions, factor: float) -> None:
     """With r = 2, the solution for targets and C that are `factor` times as large."""
-    state.dual[...] *= factor
-    state.coef[...] *= factor
-    state.report[..., [INTERCEPT, NORM]] *= factor
-    state.report[..., OBJECTIVE] *= factor**2
+    if factor != 1.0:
+        dual, coef, report = state.dual, state.coef, state.report[0, 0]
+        dual *= factor
+        coef *= factor
+        report[INTERCEPT] *= factor
+        report[NORM] *= factor
+        report[OBJECTIVE] *= factor * factor

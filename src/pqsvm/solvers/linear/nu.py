@@ -37,20 +37,20 @@ def _search(
 ) -> tuple[Search, float]:
     """Returns the finished search and its dual bound."""
     is_classifier = not (problem.low * problem.high).any()
-    ordinary = problem._replace(total=np.zeros(1), mass=np.zeros(1))
+    ordinary = problem._replace(epsilon=np.zeros(1), total=np.zeros(1), mass=np.zeros(1))
     if is_classifier:
         ordinary = ordinary._replace(targets=np.sign(problem.low + problem.high))
 
     def fit(epsilon: float, settings: Settings, start: Solutions) -> Trial:
         own, unit = start.copy(), -epsilon if is_classifier else 1.0
         rescale(own, 1.0 / unit)
-        given = ordinary._replace(epsilon=np.array([max(epsilon, 0.0)]))
-        inner = solver.with_settings(tol=settings.tol, max_iter=settings.max_iter)
-        solve_run(inner, given, (0, 1), np.array([C / unit]), np.array([r]), own)
+        ordinary.epsilon[0] = max(epsilon, 0.0)
+        inner = solver._replace(settings=settings)
+        solve_run(inner, ordinary, (0, 1), np.array([C / unit]), np.array([r]), own)
         rescale(own, unit)
         own.report[..., EPSILON] = epsilon
         solver.workers.check()
-        return Trial(own, float(np.abs(own.dual).sum()))
+        return Trial.of(own, float(np.abs(own.dual).sum()))
 
     search = Search(fit, C * float(problem.mass[0]), is_classifier, solver.settings)
     size = search.sign * float(state.report[0, 0, EPSILON])

@@ -159,7 +159,7 @@ def solve_remotely(
             minimise(cast(Rows, rows), task, new_penalty(d), system, at, 0.0, answer)
         answer.report[INTERCEPT] -= answer.coef @ centre
         answer.report[EPSILON] = epsilon
-        return Trial(state, rows.mass)
+        return Trial.of(state, rows.mass)
 
     state = Solutions(np.empty((1, 0)), coef[None, None], report[None, None])
     if sum(masses):
