@@ -133,6 +133,7 @@ def test_pivots_end_at_the_exact_optimum(monkeypatch):
     problem, costs = problem_of("classifier", y), [1, 1.2, 1.5]
     found = solve(X, problem, costs, 2, tol=0.03).report[1:, 0]
     monkeypatch.setattr(workspace, "LARGEST_BASIS", 0)
+    monkeypatch.setattr(workspace, "FEW_ROWS", 0)  # so that the last workspace is not used again
     plain = solve(X, problem, costs, 2, tol=0.03).report[1:, 0]
     assert found[:, GAP].max() < 1e-11 and plain[:, GAP].min() > 1e-8
     assert_allclose(found[:, OBJECTIVE], plain[:, OBJECTIVE], rtol=1e-3)

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from helpers import blobs, convex_solution, noisy_plane, objective, objective_of
+from linear_problems import problem_of, solve
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
@@ -120,14 +121,12 @@ def test_float32_input_gets_no_float64_copy(model):
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.nbytes
 
 
-@pytest.mark.parametrize("p", [2, 3])
-def test_float32_sparse_input_gets_no_float64_copy(p):
-    X, y = counts(500, 500)
-    X = sparse.csr_array(
-        sparse.hstack([X] * 2 + [np.random.default_rng(0).random((500, 900)) - 0.5]),
-        dtype=np.float32,
-    )
-    assert peak_bytes(lambda: LinearSVC(p=p, C=0.01).fit(X, y)) < 8 * X.nnz
+@pytest.mark.parametrize("r", [2, 1.5])
+def test_float32_sparse_input_gets_no_float64_copy(r):
+    generator = np.random.default_rng(0)
+    X = generator.standard_normal((350, 6000), np.float32) * (generator.random((350, 6000)) < 0.5)
+    X, problem = sparse.csr_array(X), problem_of("classifier", generator.standard_normal(350))
+    assert peak_bytes(lambda: solve(X, problem, 1e-3, r, squared=True)) < 8 * X.nnz
 
 
 def test_coefficients_of_a_sparse_fit_read_as_scikit_learns_do():

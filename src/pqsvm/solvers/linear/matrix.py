@@ -72,6 +72,8 @@ def new_design(matrix: Matrix, n_rows: int, unit: float = 0.0) -> Design:
     """For sums over up to `n_rows` rows. The centre starts at the origin."""
     size = matrix.n_columns + 1
     count = min(MOST_PARTS, PARTIAL_VALUES // size + 2, n_rows // LEAST_PART_ROWS)
+    if matrix.is_sparse:
+        count = min(count, int(n_rows * row_time(matrix) / (TIME_PER_PARTIAL * size)))
     return Design(matrix, np.zeros(size - 1), unit, np.empty((count, size + PARTIAL_GAP)))
 
 

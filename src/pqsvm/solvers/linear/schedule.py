@@ -63,7 +63,8 @@ SIGMA_AFTER_BOOST = 10.0
 TAU_OVER_CURVATURE, STEEPEST = 30.0, 4.0
 # The working set: rows within this share of the last round's mean move, and of their own.
 DRIFT_SHARE, OWN_SHARE = 0.2, 0.1
-SPARE_ROWS = 32  # beyond one for each column, so that the Hessian has full rank without r = 2
+SPARE_ROWS = 32  # beyond one for each column, so that the Hessian has full rank
+WIDE = 128  # with more columns and r = 2, the penalty gives it that rank more cheaply
 WIDENING, LEAST_REACH = 4.0, 1e-3
 TRUST_RADIUS = 30.0  # times the reach: scores may move this far before the other rows need a look
 # The squared gradient that a round may leave, for each unit of its progress (Rockafellar's rule).
@@ -225,7 +226,7 @@ def next_subproblem(
     reach = (DRIFT_SHARE * drift + unit / sigma) * 2.0**smoothing.setbacks
     reach = np.inf if task.is_retry else reach
     count = select_working_set(rows, update, reach, OWN_SHARE if drift > 0.0 else 0.0)
-    wanted = SPARE_ROWS + (min(n_columns, SPARE_ROWS) if task.r == 2.0 else n_columns)
+    wanted = SPARE_ROWS + (SPARE_ROWS if task.r == 2.0 and n_columns > WIDE else n_columns)
     while count < min(wanted, n) and reach < np.inf:
         reach = WIDENING * reach + LEAST_REACH
         count = select_working_set(rows, update, reach, 0.0)

@@ -20,7 +20,7 @@ from pqsvm.solvers.linear.starts.rounded import rounded_copy
 from pqsvm.solvers.linear.starts.row_space import RowSpace
 
 # Rough nanoseconds of one fit: for each entry of X, each row, each term of a factor, and the fit.
-ENTRY_COST, ROW_COST, FACTOR_COST, FIT_COST = 8.0, 100.0, 0.3, 5e3
+ENTRY_COST, ROW_COST, FACTOR_COST, FIT_COST = 5.0, 150.0, 0.1, 5e3
 CHECK_COST = 1.0  # for each entry of X, of certifying a solution
 
 

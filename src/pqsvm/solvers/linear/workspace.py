@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.runtime.sharing import MOST_PARTS
-from pqsvm.solvers.linear.column_side import LEAST_STRIPED
+from pqsvm.solvers.linear.column_side import LEAST_STRIPED, is_thin
 from pqsvm.solvers.linear.direction import FEW_COLUMNS, FEW_FREE_IF_KEPT
 from pqsvm.solvers.linear.matrix import Design, Matrix, as_matrix, new_design
 from pqsvm.solvers.linear.penalty import Penalty
@@ -21,8 +21,9 @@ from pqsvm.solvers.linear.task import Iterate
 
 LARGEST_FACTOR = 4096  # 128 MB, and about half a second for each Cholesky factor
 SMALL_FACTOR = 1024  # allowed however few entries a sparse X has
+LEAST_PART_ROWS = 1024
 # Allocating takes a quarter of a tiny fit, so the last few small workspaces are used again.
-REMEMBERED, FEW_ROWS = 8, 500
+REMEMBERED, FEW_ROWS = 8, 5000
 PARTIAL_GRAM_VALUES = 2**19  # the most that the parts of a Gram matrix may hold, with their blocks
 
 
@@ -55,13 +56,21 @@ def largest_factor(matrix: Matrix, room: float) -> int:
 
 
 def new_system(
-    size: int, n_rows: int, has_gram: bool, side: int, stop: np.ndarray, room: float = 0.0
+    size: int,
+    n_rows: int,
+    has_gram: bool,
+    side: int,
+    stop: np.ndarray,
+    room: float = 0.0,
+    is_striped: bool = False,
 ) -> System:
     """For `size` unknowns, and factors of up to `side` rows. What `room` leaves saves time."""
     area, counts, vectors = size * size * has_gram, np.zeros((3, 1), np.int64), np.zeros((8, size))
     room -= area + side * side
     spare = int(max(0.0, min(room, PARTIAL_GRAM_VALUES))) // (area + BLOCK * size)
-    n_partials = min(spare, MOST_PARTS - 1, n_rows // BLOCK) * has_gram
+    n_partials = min(spare, MOST_PARTS - 1, n_rows // LEAST_PART_ROWS) * (
+        has_gram and not is_striped
+    )
     partials, holds = np.empty((n_partials, area)), np.zeros((2, n_rows), np.bool_)
     kept = min(side, n_rows, int(FEW_FREE_IF_KEPT * size) + 1 if has_gram else side)
     kept *= size > FEW_COLUMNS and kept * kept + partials.size <= room
@@ -98,7 +107,9 @@ def _new_basis(size: int, n_rows: int) -> Basis:
     return Basis(inverse, points, np.zeros(slots, np.int64), *np.zeros((6, slots)))
 
 
-def _new_workspace(size: int, n_rows: int, largest: int, room: float, thread: int) -> Workspace:
+def _new_workspace(
+    size: int, n_rows: int, largest: int, room: float, is_striped: bool, thread: int
+) -> Workspace:
     """Without its matrix. `thread` keeps the workspaces that are remembered apart."""
     has_gram = size <= FEW_COLUMNS or size <= min(largest, 2 * n_rows, (room / 2) ** 0.5)
     side = size if has_gram else min(n_rows, largest)
@@ -107,7 +118,7 @@ def _new_workspace(size: int, n_rows: int, largest: int, room: float, thread: in
     return Workspace(
         _NO_DESIGN,
         _NO_FORM,
-        new_system(size, n_rows, has_gram, side, np.zeros(1, np.uint8), room),
+        new_system(size, n_rows, has_gram, side, np.zeros(1, np.uint8), room, is_striped),
         residuals,
         beta,
         change,
@@ -134,7 +145,8 @@ def workspace(
     """What problems of up to `n_rows` rows need, with about `room` numbers in matrices."""
     size = matrix.n_columns + 1
     make = _remembered_workspace if size <= FEW_COLUMNS and n_rows <= FEW_ROWS else _new_workspace
-    space = make(size, n_rows, largest_factor(matrix, room), room, get_ident())
+    is_striped = size >= LEAST_STRIPED and not is_thin(matrix)
+    space = make(size, n_rows, largest_factor(matrix, room), room, is_striped, get_ident())
     design, system = new_design(matrix, n_rows, unit), System(*space.system[:-1], stop)
     form = _NO_FORM if rounded is NOT_ROUNDED else new_form(rounded)
     return Workspace(design, form, system, *space[3:])

@@ -10,7 +10,7 @@ from pqsvm.runtime.threads import WORTH_A_THREAD, Workers, even_slices
 from pqsvm.solvers.linear.matrix import Matrix, as_matrix, stored
 
 LARGEST = 32_000  # the integer that a row's length becomes
-PADDING = 64  # rows are filled with zeros to a multiple of this, so that loops have no remainder
+PADDING = 32  # rows are filled with zeros to a multiple of this, which is a whole cache line
 ORIGIN_ROWS = 15
 ENTRY_TIME = 0.7  # nanoseconds
 

@@ -11,7 +11,7 @@ from scipy.linalg import lapack, solve_triangular
 from pqsvm.solvers.batch import INTERCEPT, Problems, Solutions
 from pqsvm.solvers.linear.solver import Solver
 
-BLOCK_VALUES, LEAST_BLOCK_WIDTH = 2**17, 256  # of the pieces of X that are copied at once
+BLOCK_VALUES, LEAST_BLOCK_WIDTH = 2**14, 128  # of the pieces of X that are copied at once
 
 
 class RowSpace:

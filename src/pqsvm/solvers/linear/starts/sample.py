@@ -10,7 +10,7 @@ ROUGH_TOL = 0.1
 LEAST_GROUP = 256  # rows of one sign that are kept, so that a rare class is not lost
 # The sample's rows, at least and for each column, from which it pays: late for the plain loss,
 # whose free rows are few and must all be found again, and early for the squared.
-LEAST_ROWS, ROWS_PER_COLUMN = (4000, 250), (30, 4)
+LEAST_ROWS, ROWS_PER_COLUMN = (4000, 1000), (30, 4)
 # A sample with fewer support vectors for each column says little about the multipliers.
 LEAST_SUPPORT = 3
 
