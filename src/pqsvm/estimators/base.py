@@ -20,7 +20,7 @@ from sklearn.utils import Tags
 from pqsvm.errors import InputError
 from pqsvm.estimators.glossary import DATA
 from pqsvm.estimators.inputs import checked_block, checked_features, checked_targets, function_input
-from pqsvm.estimators.parameters import recipe_of, wants_gpu
+from pqsvm.estimators.parameters import recipe_of
 from pqsvm.model.fitted import Model, Rows, Support, row_count
 from pqsvm.model.planes import Matrix, Planes
 from pqsvm.runtime.cluster import is_dask
@@ -125,7 +125,7 @@ class SupportVectorMachine(BaseEstimator):
         return checked_features(self, X, reset=reset)
 
     def _apply(self, read: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
-        with Workers(self.n_jobs, on_gpu=wants_gpu(self)) as workers:
+        with Workers(self.n_jobs) as workers:
             return self.model_.apply(read, self._features(X, reset=False), workers)
 
     @blockwise
@@ -139,7 +139,7 @@ class SupportVectorMachine(BaseEstimator):
             A label, a number, or for one class 1 for an inlier and -1 for an outlier.
         """
         model = self.model_
-        with Workers(self.n_jobs, on_gpu=wants_gpu(self)) as workers:
+        with Workers(self.n_jobs) as workers:
             return model.predict(self._features(X, reset=False), workers)
 
     def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:

@@ -50,10 +50,6 @@ shrinking : bool
     Accepted for scikit-learn's sake, and without effect. The solvers shrink where it pays.
 n_jobs : int or None
     The number of threads. None uses every core, or this process's share inside a joblib worker.
-device : {"cpu", "cuda"}
-    With "cuda", large fits and predictions compute a built-in kernel's values on an NVIDIA GPU.
-    It needs the `cuda` extra, and may be changed after a fit. The linear kernel, a precomputed
-    one, a function and a fit on landmarks stay on the CPU.
 verbose : bool
     Show a progress bar on standard error.
 random_state : int, RandomState or None

@@ -52,7 +52,6 @@ class OneClassSVM(OutlierMixin, WithSupport):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -66,7 +65,6 @@ class OneClassSVM(OutlierMixin, WithSupport):
         self.max_iter = max_iter
         self.warm_start = warm_start
         self.n_jobs = n_jobs
-        self.device = device
 
     @documented(DATA)
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:

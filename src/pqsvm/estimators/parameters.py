@@ -12,7 +12,6 @@ from pqsvm.errors import InputError
 from pqsvm.kernels.formulas import KINDS
 from pqsvm.model.codes import DESIGNS
 from pqsvm.model.decoding import DECODINGS
-from pqsvm.runtime.gpu import gpu
 from pqsvm.solvers.batch import Settings
 from pqsvm.training.classifying import Classifying
 from pqsvm.training.recipe import Recipe
@@ -79,7 +78,6 @@ RULES = {
     # scikit-learn's own default is this word, so its `get_params()` can be passed on.
     "probability": _FLAG | _one_of("deprecated"),
     "cache_size": _POSITIVE,
-    "device": _one_of("cpu", "cuda"),
     "decision_function_shape": _one_of("ovr", "ovo"),
     "break_ties": _FLAG,
     "p": _EXPONENT,
@@ -138,15 +136,6 @@ def wants_probabilities(estimator: BaseEstimator) -> bool:
     return vars(estimator).get("probability") in (True, np.True_)
 
 
-def wants_gpu(estimator: BaseEstimator) -> bool:
-    """A GPU that is asked for must be there, even for a job that turns out too small for it."""
-    if vars(estimator).get("device", "cpu") == "cpu":
-        return False
-    _check(estimator)
-    gpu()
-    return True
-
-
 def _task_of(estimator: BaseEstimator, p: float, seed: int) -> Task:
     get = vars(estimator).get
     if isinstance(estimator, OutlierMixin):
@@ -194,7 +183,6 @@ def recipe_of(estimator: BaseEstimator) -> Recipe:
         zero_one=loss == "zero_one",
         probability=wants_probabilities(estimator),
         cache_size=get("cache_size", 200.0),
-        on_gpu=wants_gpu(estimator),
         n_landmarks=get("n_landmarks"),
         seed=seed,
         keeps_support=get("penalty") is None,

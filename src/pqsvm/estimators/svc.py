@@ -83,7 +83,6 @@ class SVC(CodedClassifier, WithSupport):
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
         cost_matrix: ArrayLike | None = None,
-        device: str = "cpu",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -112,7 +111,6 @@ class SVC(CodedClassifier, WithSupport):
         self.n_jobs = n_jobs
         self.n_landmarks = n_landmarks
         self.cost_matrix = cost_matrix
-        self.device = device
 
 
 @documented(MACHINE, CLASSIFIER, set_by_fit=COLUMNS)
@@ -163,7 +161,6 @@ class NuSVC(CodedClassifier, WithSupport):
         decoding: str | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -185,4 +182,3 @@ class NuSVC(CodedClassifier, WithSupport):
         self.decoding = decoding
         self.warm_start = warm_start
         self.n_jobs = n_jobs
-        self.device = device

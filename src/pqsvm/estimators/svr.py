@@ -41,7 +41,6 @@ class SVR(Regressor, WithSupport):
         random_state: Seed = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -61,7 +60,6 @@ class SVR(Regressor, WithSupport):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_jobs = n_jobs
-        self.device = device
 
 
 @documented(MACHINE, REGRESSOR, set_by_fit=COLUMNS)
@@ -109,7 +107,6 @@ class NuSVR(Regressor, WithSupport):
         random_state: Seed = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.C = C
@@ -128,7 +125,6 @@ class NuSVR(Regressor, WithSupport):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_jobs = n_jobs
-        self.device = device
 
     @property
     def epsilon_(self) -> float:

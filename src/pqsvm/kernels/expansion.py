@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pqsvm.kernels.basis import Basis, ColumnBasis, DenseBasis, Kernel, Rows, basis_of
-from pqsvm.kernels.cuda import CudaKernel
 from pqsvm.kernels.formulas import LAPLACIAN, POLY, Formula, exposures
 from pqsvm.kernels.points import INTEGER_ERROR, LONGEST, SAFETY, SINGLE_ERROR, points_of
 from pqsvm.kernels.registers import INTEGERS_ARE_QUICK
@@ -56,24 +55,10 @@ class Expansion:
         arrays = (np.require(part, requirements=["C", "W"]) for part in (values, starts, outputs))
         return Weights(next(arrays), next(arrays), next(arrays), n_outputs)
 
-    @cached_property
-    def _card(self) -> CudaKernel:
-        assert isinstance(self.kernel, Formula)
-        return CudaKernel(self.kernel, self.points)
-
-    def _goes_to_gpu(self, X: Rows, rows: np.ndarray, workers: Workers) -> bool:
-        if not (workers.on_gpu and isinstance(self.kernel, Formula)):
-            return False
-        return self._card.takes_sums(X, len(rows), self.weights)
-
     def exact_scores(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
-        if self._goes_to_gpu(X, rows, workers):
-            return self._card.sums(X, rows, np.arange(self.points.shape[0]), self.weights, workers)
         return self.basis.sums(X, rows, self._own_weights, workers)
 
     def scores(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
-        if self._goes_to_gpu(X, rows, workers):
-            return self.exact_scores(X, rows, workers)
         is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
         form = self._single if is_single and self.tol and len(X) >= LEAST_ROUGH_ROWS else None
         # The probes are few, so allow for an error four times the largest on them.
@@ -92,8 +77,7 @@ class Expansion:
         self, X: Rows, rows: np.ndarray, workers: Workers
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """Rough sums, and for each row a bound on their errors. None where they would not pay."""
-        may_pay = len(rows) >= LEAST_ROUGH_ROWS and not self._goes_to_gpu(X, rows, workers)
-        form = self._quickest if may_pay else None
+        form = self._quickest if len(rows) >= LEAST_ROUGH_ROWS else None
         if form is None:
             return None
         sums, exposure = self._rough_sums(form, X, rows, workers)

@@ -13,7 +13,6 @@ from pqsvm.kernels.basis import (
     DenseBasis,
     Kernel,
     Rows,
-    Weights,
     basis_of,
     is_quicker_dense,
     plain_weights,
@@ -164,12 +163,6 @@ class Gram:
         workers.map(
             fill_band, range(first, len(rows), height)[::-1], 0.7 * work * (len(rows) - first)
         )
-
-    def sums(
-        self, X: Rows, rows: np.ndarray, sources: np.ndarray, weights: Weights, workers: Workers
-    ) -> np.ndarray:
-        """Weighted sums over our `sources`, in float64, for rows of any X."""
-        return basis_of(self.kernel, self.X, sources).sums(X, rows, weights, workers)
 
     def product(
         self, rows: np.ndarray, sources: np.ndarray, factors: np.ndarray, workers: Workers

@@ -88,7 +88,7 @@ def families_of(estimator: Any, candidates: Sequence[Mapping[str, Any]]) -> list
         kernel = (
             () if recipe.is_linear else (recipe.kernel, recipe.gamma, recipe.degree, recipe.coef0)
         )
-        features = *kernel, recipe.n_landmarks, recipe.seed, recipe.cache_size, recipe.on_gpu
+        features = *kernel, recipe.n_landmarks, recipe.seed, recipe.cache_size
         fit = recipe.zero_one, recipe.probability, get("class_weight"), get("cost_matrix")
         family_key = steps_key, recipe.settings, *map(_key, (*features, *fit))
         if (family := families.get(family_key)) is None:

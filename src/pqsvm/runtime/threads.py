@@ -110,11 +110,10 @@ class Workers:
     """The threads of one call. They start on demand and end with the `with` block.
 
     Compiled loops poll `stop`, which is raised when the caller is interrupted or a task fails.
-    A fitted model has no device of its own: `on_gpu` lets it use the GPU for this call.
     """
 
-    def __init__(self, n_jobs: int | None, *, on_gpu: bool = False) -> None:
-        self.n_jobs, self.on_gpu = n_jobs, on_gpu
+    def __init__(self, n_jobs: int | None) -> None:
+        self.n_jobs = n_jobs
         self.stop = np.zeros(1, np.uint8)
         self.advance: Callable[[float], None] = lambda steps: None
         self._pool = _Pool()

@@ -33,11 +33,9 @@ _CLASSES = {kind.__name__: kind for kind in ESTIMATORS}
 
 def estimator_to_state(estimator: SupportVectorMachine) -> tuple[Description, Arrays]:
     model, training = estimator.model_, estimator.model_.training
-    parameters = estimator.get_params()
-    parameters.pop("device", None)  # a file must open on a machine without a GPU
     description = {
         "class": type(estimator).__name__,
-        "parameters": {name: plain(value) for name, value in parameters.items()},
+        "parameters": {name: plain(value) for name, value in estimator.get_params().items()},
         "n_features": int(estimator.n_features_in_),
         "feature_names": plain(getattr(estimator, "feature_names_in_", None)),
         "n_rows": int(training.n_rows),

@@ -6,7 +6,6 @@ import numpy as np
 
 from pqsvm.errors import InputError
 from pqsvm.kernels.basis import Kernel, basis_of, plain_weights
-from pqsvm.kernels.cuda import CudaGram
 from pqsvm.kernels.formulas import Formula
 from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.norms import dual_norms
@@ -39,21 +38,10 @@ class KernelTrainer(RefittingTrainer):
     n_coefficients = 0
 
     def __init__(
-        self,
-        kernel: Kernel,
-        X: Rows,
-        budget: float,
-        settings: Settings,
-        workers: Workers,
-        on_gpu: bool = False,
+        self, kernel: Kernel, X: Rows, budget: float, settings: Settings, workers: Workers
     ) -> None:
         super().__init__(X, settings, workers)
-        self.kernel, self.on_gpu = kernel, on_gpu
-        self.gram = (
-            CudaGram(kernel, X, row_count(X), budget)
-            if on_gpu and isinstance(kernel, Formula)
-            else Gram(kernel, X, row_count(X), budget)
-        )
+        self.kernel, self.gram = kernel, Gram(kernel, X, row_count(X), budget)
 
     def solve(
         self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
@@ -129,7 +117,7 @@ class KernelTrainer(RefittingTrainer):
             return basis_of(None, gram.matrix, support).sums(
                 gram.matrix, rows, weights, self.workers
             )
-        return gram.sums(X, rows, support, weights, self.workers)
+        return basis_of(self.kernel, gram.X, support).sums(X, rows, weights, self.workers)
 
     def side_norms(
         self, machines: Machines, chosen: np.ndarray, exponents: np.ndarray
@@ -162,7 +150,8 @@ class KernelTrainer(RefittingTrainer):
         elif len(rows) ** 2 <= gram.budget:
             matrix, places = gram.block(rows, workers), np.arange(len(rows))
         else:
-            return lambda vectors: gram.sums(gram.X, rows, rows, plain_weights(vectors), workers).T
+            basis = basis_of(gram.kernel, gram.X, rows)
+            return lambda vectors: basis.sums(gram.X, rows, plain_weights(vectors), workers).T
 
         multiply_all = multiplier(matrix, workers)
 
@@ -192,9 +181,7 @@ class KernelTrainer(RefittingTrainer):
         return self.kernel is None or self.gram.matrix is not None
 
     def on(self, X: np.ndarray) -> "KernelTrainer":
-        return KernelTrainer(
-            self.kernel, X, self.gram.budget, self.settings, self.workers, self.on_gpu
-        )
+        return KernelTrainer(self.kernel, X, self.gram.budget, self.settings, self.workers)
 
     def own_products(self, machines: Machines, rows: np.ndarray) -> np.ndarray:
         gram, problems, dual = self.gram, machines.problems, machines.solutions.dual[0]

@@ -32,7 +32,6 @@ class Recipe:
     zero_one: bool = False
     probability: bool = False
     cache_size: float = 200.0
-    on_gpu: bool = False
     n_landmarks: int | None = None
     seed: int = 0
     keeps_support: bool = True
@@ -82,7 +81,7 @@ class Recipe:
             return LinearTrainer(X, self.settings, workers)
         kernel = self.resolved_kernel(X, weights)
         if self.n_landmarks is None:
-            return KernelTrainer(kernel, X, self.budget, self.settings, workers, self.on_gpu)
+            return KernelTrainer(kernel, X, self.budget, self.settings, workers)
         rows = np.flatnonzero(weights)
         rows = rows[self.landmark_ranks(len(rows))]
         return LandmarkTrainer(kernel, X, len(weights), rows, self.settings, workers)
