@@ -32,7 +32,8 @@ LARGEST_EXPOSURE, USUAL_EXPOSURE = 1e6, 100.0
 UNKNOWN_COST = 10.0  # nanoseconds for a value of a sparse kernel, or of a user's function
 MIRROR_COST = 1.2  # nanoseconds to store a value twice, in fresh pages
 FEW_ROWS = 64  # so few are packed in place of the sources, since packing would be most of the work
-PARTS_HELD = 64  # partial sums, each as long as the rows, that wait to be added in order
+PARTS_HELD = 6  # partial sums for each thread, as long as the rows, that wait to be added in order
+PACKED_SHARE = 0.2  # of the budget, for the sources that are packed at once
 FUNCTION_SOURCES = 4096  # sources at a time for a sparse kernel or a user's function
 
 
@@ -49,14 +50,17 @@ class Gram:
         self.dtype: type = np.float64  # of the values that it gives
         self.matrix = read_only(X) if kernel is None else None
         self.points: Points | None = None
+        self.n_columns, self.value_cost = 0, UNKNOWN_COST  # of dense rows; in nanoseconds
         if isinstance(kernel, Formula) and isinstance(X, np.ndarray):
             self.points = points_of(kernel, X, np.arange(n_rows))
+            self.n_columns, self.value_cost = X.shape[1], value_cost(self.points, np.float64)
         self.exposures = np.empty(0)  # of the rows to rounding, where the values are rough
         self._rough: list[Self | None] = []
         has_tiles = self.points is not None or (is_formula and is_quicker_dense(X, 1))
-        self._most_sources = (
-            max(tiles.CHUNK, SOURCE_VALUES // X.shape[1]) if has_tiles else FUNCTION_SOURCES
-        )
+        self._most_sources = FUNCTION_SOURCES
+        if has_tiles:
+            packed = int(min(SOURCE_VALUES, PACKED_SHARE * budget))
+            self._most_sources = max(tiles.CHUNK, packed // X.shape[1])
 
     @property
     def fits(self) -> bool:
@@ -64,12 +68,7 @@ class Gram:
 
     @property
     def is_narrow(self) -> bool:
-        return self.points is not None and len(self.points.centre) <= NARROW
-
-    @property
-    def n_columns(self) -> int:
-        """Of dense rows, and else zero."""
-        return 0 if self.points is None else len(self.points.centre)
+        return 0 < self.n_columns <= NARROW
 
     @property
     def is_sigmoid(self) -> bool:
@@ -79,11 +78,6 @@ class Gram:
     def is_convex(self) -> bool:
         """Whether the kernel is known to be positive semi-definite."""
         return isinstance(self.kernel, Formula) and self.kernel.is_convex
-
-    @property
-    def value_cost(self) -> float:
-        """Nanoseconds to compute one value, roughly."""
-        return UNKNOWN_COST if self.points is None else value_cost(self.points, self.dtype)
 
     def rough(self, workers: Workers) -> Self | None:
         """The same kernel in float32, from a rounded copy of X. None where that would not do."""
@@ -107,6 +101,7 @@ class Gram:
         )
         rough = copy.copy(self)
         rough.points, rough.dtype = points._replace(rounded=rounded), np.float32
+        rough.value_cost = value_cost(points, np.float32)
         rough.exposures = exposure = exposures(formula, rounded[:, -1])
         is_usual = 2 * np.count_nonzero(exposure < USUAL_EXPOSURE) > len(rows)
         return rough if is_usual and exposure.max() < LARGEST_EXPOSURE else None
@@ -206,8 +201,10 @@ def _symmetric_product(
 
     total, lefts = np.zeros(len(rows)), range(0, len(sources), width)
     work = (len(rows) - len(sources) / 2) * len(sources) * value_cost(points, np.float64)
-    for low in range(0, len(lefts), PARTS_HELD):
-        total += sum(workers.map(part, lefts[low : low + PARTS_HELD], work))
+    held = PARTS_HELD * workers.count
+    for low in range(0, len(lefts), held):
+        for own in workers.map(part, lefts[low : low + held], work):
+            total += own
     return total
 
 

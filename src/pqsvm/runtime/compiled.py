@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, type_callable
 from pqsvm.runtime import code_cache
 from pqsvm.runtime.fingerprints import fingerprint
 from pqsvm.runtime.interrupts import interrupts_held
-from pqsvm.runtime.linking import InnerCompiler
+from pqsvm.runtime.linking import EntryCompiler, InnerCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -87,7 +87,7 @@ def entry(function: Function) -> Function:
     """Compile a function that Python calls."""
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
-    ENTRIES.append(Entry(function, targetoptions=dict(_OPTIONS)))
+    ENTRIES.append(Entry(function, targetoptions=dict(_OPTIONS), pipeline_class=EntryCompiler))
     return ENTRIES[-1]
 
 

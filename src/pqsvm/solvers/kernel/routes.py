@@ -17,6 +17,9 @@ from pqsvm.solvers.kernel.smo import MOST_VARIABLES
 FETCH_COST = 1.0  # to pick one value from a stored matrix
 PACK_COST = 1.3  # to read one entry of X into a panel
 ROW_SETUP, STORE_SETUP = 150.0, 5e4  # to begin making one row, and to begin a whole matrix
+# SMO takes about a step for each row, and asks for this share of the rows. A step has a cost for
+# each variable; it and a solve each have one for setting up.
+USUAL_SHARE, STEP_COST, STEP_SETUP, SOLVE_SETUP = 0.3, 0.3, 300.0, 2e3
 COSTLY = 1.0  # a value that takes longer than this is better stored than made again
 PACKED_SHARE = 1 / 6  # of the budget, for the packed rows of one problem
 CACHE_SHARE = 0.75  # of the budget, for kernel rows
@@ -86,8 +89,11 @@ def cheapest_supply(
 
 def are_whole(gram: Gram, problems: Problems, n_costs: int) -> np.ndarray:
     """Which problems are solved in one piece."""
-    lengths, longest = problems.lengths, int(problems.lengths.max())
-    limit = _largest_whole(gram, longest, problems.size, n_costs)
+    lengths = problems.lengths
+    longest = int(lengths.max())
+    limit = (
+        longest if longest <= LEAST_WHOLE else _largest_whole(gram, longest, problems.size, n_costs)
+    )
     if longest <= limit or not has_single_rows(gram, longest):
         return lengths <= limit
     # A rare class leaves few support vectors, and so few steps, however large the other is.
@@ -113,16 +119,15 @@ def _largest_whole(gram: Gram, longest: int, n_problems: int, n_costs: int) -> f
 
 def efforts(gram: Gram, lengths: np.ndarray, n_solves: int) -> np.ndarray:
     """The usual time for each problem."""
-    steps = (lengths * (0.3 * lengths + 400.0) + 500.0) * n_solves
-    return steps if gram.matrix is not None else steps + 0.3 * gram.value_cost * lengths**2
+    for_each_pair = STEP_COST * n_solves + (gram.matrix is None) * USUAL_SHARE * gram.value_cost
+    return lengths * (for_each_pair * lengths + STEP_SETUP * n_solves) + SOLVE_SETUP * n_solves
 
 
-def may_run_long(gram: Gram, problems: Problems, costs: np.ndarray, tol: float) -> bool:
+def may_run_long(gram: Gram, problems: Problems, longest: int, C: float, tol: float) -> bool:
     """Whether ill-conditioning could make a solve take far longer than its size suggests."""
-    cost = costs[-1] * max(problems.high.max(), -problems.low.min())
-    if tol < TAME_TOL or cost > WILD_COST:
-        return True
+    if longest <= TAME_ROWS:
+        return tol < TAME_TOL or C > WILD_COST
     is_bounded = isinstance(gram.kernel, Formula) and gram.kernel.kind in (RBF, LAPLACIAN)
+    cost = C * max(problems.high.max(), -problems.low.min())
     # A fixed mass can stand for any C.
-    is_tame = is_bounded and cost <= TAME_COST and not problems.mass.any()
-    return not is_tame and problems.lengths.max() > TAME_ROWS
+    return not is_bounded or cost > TAME_COST or tol < TAME_TOL or bool(problems.mass.any())

@@ -70,16 +70,25 @@ class _Batch:
         self.longest = longest = int(lengths.max())
         self.is_rough = not len(left_out) and routes.may_be_rough(gram, longest, costs, settings)
         self.source = routes.cheapest_supply(gram, self.is_rough, lengths, len(costs), workers)
-        self.is_whole = routes.are_whole(self.source, problems, len(costs)) | bool(len(left_out))
-        self.largest_whole = int(lengths[self.is_whole].max(initial=0))
+        self.is_whole = (
+            lengths >= 0 if len(left_out) else routes.are_whole(self.source, problems, len(costs))
+        )
+        self.are_all_whole = bool(self.is_whole.all())
+        self.largest_whole = (
+            longest if self.are_all_whole else int(lengths[self.is_whole].max(initial=0))
+        )
         self.efforts = routes.efforts(
             self.source, lengths, len(costs) * (1 + LEFT_OUT_SOLVES * len(left_out))
         )
         self.work = float(self.efforts.sum())
-        if routes.may_run_long(gram, problems, costs, settings.tol):
+        if routes.may_run_long(gram, problems, longest, costs[-1], settings.tol):
             self.work = max(self.work, WORTH_WATCHING)
-        self.at_once = workers.count if workers.are_busy else min(workers.count, problems.size)
         self.spaces: list[Workspace] = []  # that no thread is using
+
+    def _own_budget(self) -> float:
+        """What the calling thread may hold."""
+        workers = self.workers
+        return self.source.budget / (workers.count if workers.are_busy else 1)
 
     def solve(self) -> None:
         lengths, workers, source, work = self.lengths, self.workers, self.source, self.work
@@ -87,7 +96,7 @@ class _Batch:
         # float32 gains on rounded rows or a stored matrix, but not on rows that are made exactly.
         is_rough = self.is_rough and (source is not self.gram or source.matrix is not None)
         solve_span = partial(self._solve_whole, supply_of(source, is_rough), self.problems)
-        if has_rows and self.is_whole.all():
+        if has_rows and self.are_all_whole:
             workers.map(solve_span, workers.spans(self.efforts, work), work)
             return
         by_size = np.argsort(-lengths, kind="stable").tolist()
@@ -103,7 +112,7 @@ class _Batch:
         try:
             space = self.spaces.pop()
         except IndexError:
-            rows_room = routes.CACHE_SHARE * self.source.budget / self.at_once
+            rows_room = routes.CACHE_SHARE * self._own_budget()
             room = factor_room(self.gram.budget, is_alone=problems.size == 1)
             space = workspace(supply, self.largest_whole, rows_room, room, len(self.costs))
         job = partial(
@@ -134,10 +143,9 @@ class _Batch:
         # Many machines go side by side. A few take turns, as do those that store their sets.
         is_cheap = not routes.is_costly(source) and not routes.is_costly(gram)
         side_by_side = len(chosen) >= 2 * workers.count and is_cheap
-        budget = source.budget / (self.at_once if side_by_side else 1)
 
         def solve_one(k: int) -> None:
-            large = LargeSolve(gram, source, self.problems, k, budget, workers)
+            large = LargeSolve(gram, source, self.problems, k, self._own_budget(), workers)
             large.solve_path(self.costs, self.settings, self.solutions)
             workers.advance(1)
 
