@@ -15,7 +15,15 @@ from sklearn.utils import _safe_indexing
 from pqsvm.errors import InputError
 from pqsvm.kernels import tiles
 from pqsvm.kernels.formulas import FAR, LAPLACIAN, RBF, Formula
-from pqsvm.kernels.points import Points, centre_of, matrix_of, panels_size, point_length, points_of
+from pqsvm.kernels.points import (
+    PACKED_TOGETHER,
+    Points,
+    centre_of,
+    matrix_of,
+    panels_size,
+    point_length,
+    points_of,
+)
 from pqsvm.kernels.sparse_blocks import compressed, fill_sparse_block, prepare_sparse
 from pqsvm.kernels.tiles import ALIGNMENT, BAND, CHUNK, LINE_STARTS, Weights, tile_size
 from pqsvm.runtime.threads import WORTH_A_THREAD, Workers, even_slices
@@ -142,7 +150,7 @@ class DenseBasis(Basis):
     def band_height(self) -> int:
         height = BAND * max(1, int(TASK / (BAND * self.work(1) + 1)))
         # Sparse rows are made dense a band at a time.
-        return min(height, max(BAND, 2 * BLOCK_VALUES // self.length))
+        return min(height, max(PACKED_TOGETHER, BLOCK_VALUES // self.length))
 
     def values(self, X: Rows, rows: np.ndarray) -> np.ndarray:
         block: np.ndarray = np.empty((len(rows), self.size), self.dtype)

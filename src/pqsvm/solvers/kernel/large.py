@@ -27,6 +27,9 @@ from pqsvm.solvers.kernel.routes import is_costly
 from pqsvm.solvers.kernel.small import Outcome
 from pqsvm.solvers.kernel.working_sets import Progress, StoredSets, WorkingSets
 
+# The solve's own vectors come out of the budget, down to this share of it for kernel values.
+VALUES_A_ROW, LEAST_SHARE = 24, 0.4
+
 
 class LargeSolve:
     """It works on `gram`, if that is rough, for as long as audits find that good enough."""
@@ -40,9 +43,10 @@ class LargeSolve:
         budget: float,
         workers: Workers,
     ) -> None:
-        self.exact, self.gram, self.budget, self.workers = exact, gram, budget, workers
+        self.exact, self.gram, self.workers = exact, gram, workers
         self.problems, self.k, self.entries = problems, k, problems.span(k)
         self.rows, self.targets = problems.rows[self.entries], problems.targets[self.entries]
+        self.budget = max(budget - VALUES_A_ROW * len(self.rows), LEAST_SHARE * budget)
         self.dual, self.audit = Dual.empty(len(self.rows)), Audit.empty(len(self.rows))
         self.core: GrowingCore | None = None
         self.indefinite = exact.is_sigmoid

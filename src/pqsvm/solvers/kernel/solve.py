@@ -145,7 +145,9 @@ class _Batch:
         side_by_side = len(chosen) >= 2 * workers.count and is_cheap
 
         def solve_one(k: int) -> None:
-            large = LargeSolve(gram, source, self.problems, k, self._own_budget(), workers)
+            # The size of a stored set shapes the result, so it must not follow the threads.
+            budget = self._own_budget() if is_cheap else source.budget
+            large = LargeSolve(gram, source, self.problems, k, budget, workers)
             large.solve_path(self.costs, self.settings, self.solutions)
             workers.advance(1)
 
