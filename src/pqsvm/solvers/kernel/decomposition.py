@@ -18,8 +18,11 @@ from pqsvm.solvers.kernel.working_sets import Progress, StoredSets, WorkingSets,
 FRESH_ROWS, FRESH_STORED_ROWS, FREE_GROWTH = 1024, 512, 1.3
 # A set, or a level, is solved until this share of the violation is left. More would be undone.
 SET_ACCURACY, LEVEL_ACCURACY = 0.15, 0.05
-STEPS_FOR_EACH_VARIABLE = 20  # in one set; the next one takes over
-RANDOM_SHARE = 0.45
+NEARLY_ALL = 0.9  # a set aims this far under the target, so that rounding cannot leave it short
+# Steps for each variable of a set, before the next set takes over. Where that cuts a set short the
+# kernel is ill-conditioned, and later sets get long enough for Newton steps to pay.
+FIRST_STEPS_EACH, STEPS_GROWTH, MOST_STEPS_EACH = 20, 4, 1280
+RANDOM_SHARE = 0.45  # see `_most_urgent`
 # A round that takes less than a tenth off the least violation is idle. So many enlarge the sets,
 # and so many, with one more for each 50 rows, end the solve.
 IDLE_ROUNDS_TO_GROW, MOST_IDLE_ROUNDS = 30, 300
@@ -29,6 +32,7 @@ class Decomposition:
     def __init__(self, gram: Gram, sets: WorkingSets, workers: Workers) -> None:
         self.gram, self.sets, self.workers = gram, sets, workers
         self.fresh_rows = FRESH_STORED_ROWS if isinstance(sets, StoredSets) else FRESH_ROWS
+        self.steps_each = FIRST_STEPS_EACH
         self.draws = np.random.default_rng(0)
 
     def descend(self, dual: Dual, rows: np.ndarray, target: float, progress: Progress) -> None:
@@ -45,14 +49,18 @@ class Decomposition:
             if is_level:
                 self.descend(part, rows[chosen], max(target, LEVEL_ACCURACY * violation), progress)
             else:
-                aim, steps = (
-                    max(0.9 * target, SET_ACCURACY * violation),
-                    STEPS_FOR_EACH_VARIABLE * len(chosen),
+                self._solve_set(
+                    part, rows[chosen], max(NEARLY_ALL * target, SET_ACCURACY * violation), progress
                 )
-                self.sets.solve(part, rows[chosen], aim, steps, progress)
             has_moved = self._update(dual, rows, chosen, part)
             if progress.status == SOLVED and (not has_moved or idle > MOST_IDLE_ROUNDS + n // 50):
                 progress.status = STALLED
+
+    def _solve_set(self, part: Dual, rows: np.ndarray, aim: float, progress: Progress) -> None:
+        before, most = progress.steps, self.steps_each * len(rows)
+        self.sets.solve(part, rows, aim, most, progress)
+        if progress.steps - before >= most:
+            self.steps_each = min(STEPS_GROWTH * self.steps_each, MOST_STEPS_EACH)
 
     def _update(self, dual: Dual, rows: np.ndarray, chosen: np.ndarray, part: Dual) -> bool:
         """Take in the move of the chosen variables. Returns whether there was any."""
