@@ -165,7 +165,8 @@ def judge(
         bound, t = value / max(dual_norm, TINY), 1.0
         gap = 1.0 - bound / (length * stretch) if is_separated else 1.0
     else:
-        quadratic = sums.squares / (4.0 * scale.cost) if squared else 0.0
+        squares = positive**2 * sums.positive_squares + negative**2 * sums.negative_squares
+        quadratic = squares / (4.0 * scale.cost) if squared else 0.0
         most = np.inf if squared else scale.cost / max(sums.largest, TINY)
         bound, t = _dual_bound(value, quadratic, dual_norm, r, scale.log_weight, most)
         gap = 1.0 - bound / min(primal, flat) if bound > 0.0 else 1.0

@@ -20,7 +20,15 @@ from pqsvm.solvers.flat import Losses, Piece
 from pqsvm.solvers.linear.block_jobs import Job, Position, Share, on_block, solve_system
 from pqsvm.solvers.linear.free_epsilon import FIRST_EPSILON, Search, Trial
 from pqsvm.solvers.linear.newton import describe_flat, minimise
-from pqsvm.solvers.linear.rows import NO_CAP, Move, Multipliers, Rows, Survey, Update
+from pqsvm.solvers.linear.rows import (
+    MULTIPLIER_SUMS,
+    NO_CAP,
+    Move,
+    Multipliers,
+    Rows,
+    Survey,
+    Update,
+)
 from pqsvm.solvers.linear.system import System
 from pqsvm.solvers.linear.task import Answer, Iterate, Task
 from pqsvm.solvers.linear.workspace import new_penalty, new_system
@@ -64,7 +72,9 @@ class RemoteRows:
         if count:
             self.shares = kept(self._tasks(Job.ACCEPT, self.at))
             self.correlation = self.total(Job.CORRELATION)
-        self.sums = Multipliers(*self.total(Job.MULTIPLIERS, (*[np.add] * 5, np.maximum)))
+        self.sums = Multipliers(
+            *self.total(Job.MULTIPLIERS, (*[np.add] * MULTIPLIER_SUMS, np.maximum))
+        )
         return self.sums
 
     def select_working_set(self, update: Update, reach: float, momentum: float) -> int:

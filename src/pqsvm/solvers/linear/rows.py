@@ -94,8 +94,12 @@ class Multipliers(NamedTuple):
     negative_mass: float
     positive_value: float  # Σ s (t β − ε |β|)
     negative_value: float
-    squares: float  # Σ s β²
+    positive_squares: float  # Σ s β²
+    negative_squares: float
     largest: float  # max |β|, each in units of its own bound
+
+
+MULTIPLIER_SUMS = len(Multipliers._fields) - 1  # all but `largest`
 
 
 @inner
@@ -343,7 +347,8 @@ def move(rows: Rows, count: int, gain: float, t: float, correlation: np.ndarray)
 @scanning
 def _multiplier_parts(part: int, first: int, end: int, rows: Rows) -> None:
     _, low, high, epsilon = rows.losses
-    positive_mass = negative_mass = positive_value = negative_value = squares = largest = 0.0
+    positive_mass = negative_mass = positive_value = negative_value = 0.0
+    positive_squares = negative_squares = largest = 0.0
     for i in span(first, end):
         beta, weight = rows.beta[i], max(high[i], -low[i])
         up, down = weight * max(beta, 0.0), weight * max(-beta, 0.0)
@@ -351,11 +356,12 @@ def _multiplier_parts(part: int, first: int, end: int, rows: Rows) -> None:
         negative_mass += down
         positive_value += up * (rows.targets[i] - epsilon)
         negative_value -= down * (rows.targets[i] + epsilon)
-        squares += weight * beta * beta
+        positive_squares += up * beta
+        negative_squares -= down * beta
         own = high[i] if beta > 0.0 else -low[i] if beta < 0.0 else weight
         largest = larger(largest, abs(beta) if own == weight else (up + down) / own)
-    found = positive_mass, negative_mass, positive_value, negative_value, squares, largest
-    write_fields(found, rows.results[part])
+    sums = positive_mass, negative_mass, positive_value, negative_value
+    write_fields((*sums, positive_squares, negative_squares, largest), rows.results[part])
 
 
 @overridable
@@ -366,18 +372,12 @@ def accept(rows: Rows, count: int) -> Multipliers:
         rows.beta[np.uint64(rows.working.position[k])] = rows.working.proposal[k]
     parts = part_count(len(rows.numbers) * SCAN_TIME)
     _multiplier_parts(rows.design.matrix.board, len(rows.numbers), parts, (rows,))
-    whole = Multipliers(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    for part in range(parts):
-        up_mass, down_mass, up_value, down_value, squares, largest, _, _ = rows.results[part]
-        whole = Multipliers(
-            whole.positive_mass + up_mass,
-            whole.negative_mass + down_mass,
-            whole.positive_value + up_value,
-            whole.negative_value + down_value,
-            whole.squares + squares,
-            max(whole.largest, largest),
-        )
-    return whole
+    whole = rows.results[0]
+    for part in range(1, parts):
+        for field in range(MULTIPLIER_SUMS):
+            whole[field] += rows.results[part, field]
+        whole[MULTIPLIER_SUMS] = max(whole[MULTIPLIER_SUMS], rows.results[part, MULTIPLIER_SUMS])
+    return Multipliers(whole[0], whole[1], whole[2], whole[3], whole[4], whole[5], whole[6])
 
 
 @inner

@@ -38,6 +38,9 @@ SMALLEST_GAP = 1e-10  # below it, Newton steps are quicker
 GAP_SHARE, LEAST_PENALTY = 0.2, 1e-3
 FORCING, LAST_FORCING = 0.1, 0.3  # a lasso is solved to this share of the violation, or of the goal
 LEAST_CURVATURE = 1e-6  # of a column's own, since centring may leave it none
+# A lasso that takes so many sweeps while its goal is still this loose is too ill-conditioned for
+# coordinate descent, and alternation ends sooner.
+CRAWLING, FAR_GOAL = 120, 1e-3
 NEAR_ENOUGH = 1e-4  # a violation from which the Newton solver ends quickly
 
 
@@ -77,13 +80,13 @@ def _solve_lasso(
     change: np.ndarray,
     order: np.ndarray,
     goal: float,
-) -> float:
-    """Descend until no coordinate is off by more than `goal`. Returns b's move.
+) -> tuple[float, int]:
+    """Descend until no coordinate is off by more than `goal`. Returns b's move, and the sweeps.
 
     `change` follows the scaled scores. Columns are centred implicitly, so b is always at its best.
     """
     bias, state, active = 0.0, np.uint64(1), len(order)
-    for _ in range(MOST_SWEEPS):
+    for sweeps in range(1, MOST_SWEEPS + 1):  # noqa: B007
         state = shuffle(order[:active], state)
         worst, kept, is_whole = 0.0, 0, active == len(order)
         for k in range(active):
@@ -111,7 +114,7 @@ def _solve_lasso(
         if worst <= goal and is_whole:
             break
         active = len(order) if worst <= goal else kept
-    return bias
+    return bias, sweeps
 
 
 class ProximalNewton:
@@ -130,6 +133,7 @@ class ProximalNewton:
         self.least[rows[problem.low < 0]], self.most[rows[problem.high > 0]] = -np.inf, np.inf
         self.residuals[rows] = problem.targets - self.report[INTERCEPT]
         self.residuals -= correlations(self.columns, np.arange(len(self.w)), self.w)
+        self.is_crawling = False
         room = len(self.columns.columns) + 1
         self.values, self.rows = np.empty(room, np.float32), np.empty(room, np.uint32)
 
@@ -156,7 +160,7 @@ class ProximalNewton:
                 break
             chosen, goal = self._choose(excess), max(FORCING * worst, LAST_FORCING * enough)
             step, move = self._direction(chosen, outside, slopes, imbalance, goal)
-            if not self._line_search(chosen, step, move, outside, objective):
+            if not self._line_search(chosen, step, move, outside, objective) or self.is_crawling:
                 break
         return steps, worst <= max(enough, NEAR_ENOUGH)
 
@@ -183,10 +187,11 @@ class ProximalNewton:
         means = lasso.totals / weights.sum() * self.settings.fit_intercept
         move = imbalance / weights.sum()
         slopes = slopes[chosen] - move * lasso.totals
-        move += _solve_lasso(
+        more, sweeps = _solve_lasso(
             lasso, means, slopes, new, np.zeros(self.n_rows), np.arange(size), goal
         )
-        return new - self.w[chosen], move
+        self.is_crawling = sweeps > CRAWLING and goal > FAR_GOAL
+        return new - self.w[chosen], move + more
 
     def _line_search(
         self, chosen: np.ndarray, step: np.ndarray, move: float, old: np.ndarray, objective: float
