@@ -16,7 +16,7 @@ LEAST_ROUGH_ROWS = 200  # fewer rows do not repay measuring the rounding
 LEAST_INTEGER_COLUMNS = 8
 # Scores are of order one. A usual error above this would leave too many labels to compute again.
 LARGEST_USEFUL_ERROR = 0.1
-PROBES, FAR_PROBES = 16, 8
+PROBES, FAR_PROBES = 16, 8  # sources whose error is measured: from all over, and the furthest
 
 
 class RoughForm(NamedTuple):
@@ -25,9 +25,7 @@ class RoughForm(NamedTuple):
     basis: DenseBasis
     weights: Weights
     rates: np.ndarray
-    seen_error: float  # the largest on the probes
-    largest_exposure: float  # of a source
-    usual_exposure: float
+    usual_exposure: float  # of a source
 
 
 class Expansion:
@@ -61,14 +59,10 @@ class Expansion:
     def scores(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
         is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
         form = self._single if is_single and self.tol and len(X) >= LEAST_ROUGH_ROWS else None
-        # The probes are few, so allow for an error four times the largest on them.
-        if form is None or not 4.0 * form.seen_error < self.tol:
+        if form is None or not form.rates.max() * form.usual_exposure < self.tol:
             return self.exact_scores(X, rows, workers)
         sums, exposure = self._rough_sums(form, X, rows, workers)
-        assert isinstance(self.kernel, Formula)
-        # A polynomial's error grows with the row. The other kernels' values are bounded.
-        room = self.tol / (4.0 * form.seen_error + 1e-30) if self.kernel.kind == POLY else 1e3
-        far = np.flatnonzero(~(exposure <= min(room, 1e6) * form.largest_exposure))
+        far = np.flatnonzero(~(form.rates.max() * exposure <= self.tol) | (exposure > LONGEST**0.5))
         if len(far):
             sums[far] = self.exact_scores(X, rows[far], workers)
         return sums
@@ -140,7 +134,7 @@ class Expansion:
         expected = (INTEGER_ERROR if integer else SINGLE_ERROR) * _norms_by_output(weights, reach)
         rates = np.maximum(expected, SAFETY * (errors / exposure[probes, None]).max(axis=0))
         usual = exposure[by_length[exact.size // 2]]
-        return RoughForm(basis, rounded, rates, errors.max(), exposure.max(), usual)
+        return RoughForm(basis, rounded, rates, usual)
 
 
 def _norms_by_output(weights: Weights, values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pqsvm.kernels.formulas import RBF, Formula, self_values
 from pqsvm.kernels.points import NO_MATRIX, Matrix, Points, length_in, pack, panels_in, panels_size
-from pqsvm.kernels.registers import HEIGHT
+from pqsvm.kernels.registers import HEIGHT, VECTORS
 from pqsvm.kernels.tiles import ALIGNMENT, BAND, aligned, fill_lines, tile_in, tile_size
 from pqsvm.runtime.compiled import inlined, inner
 from pqsvm.runtime.extremes import smaller
@@ -22,7 +22,8 @@ LARGEST_BATCH = 2 * HEIGHT
 LEAST_SLOTS = LARGEST_BATCH + 2
 # One row is made as fast as its sources can be read. From these sizes of theirs in bytes, they
 # come from a slower cache, and rows that are likely to be needed are made in the same pass.
-BATCH_FROM, DOUBLE_BATCH_FROM = 2**16, 2**20
+# With few registers, a lone row leaves the processor waiting on its sums at any size.
+BATCH_FROM, DOUBLE_BATCH_FROM = 2**16 if VECTORS > 2 else 2**12, 2**20
 
 NO_POINTS = Points(NO_MATRIX, Formula(RBF, 0.0, 0.0, 0), 0.0, np.empty(0))
 
