@@ -114,3 +114,12 @@ def test_products_match_the_formula_at_any_width(kernel, d):
                 expected = K[np.ix_(own, sources)] @ factors
                 found = form.product(own, sources, factors, workers)
                 assert_allclose(found, expected, atol=100 * error)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_float32_scores_of_heavy_tails_stay_within_tol(seed):
+    X, y = noisy_plane(2200, 3, seed)
+    X = (X / np.random.default_rng(seed + 9).standard_normal(X.shape)).astype(np.float32)
+    model = SVC(C=30, gamma=1 / 3).fit(X, y)
+    exact = kernel_values("rbf", X, model.support_vectors_) @ model.dual_coef_[0]
+    assert_allclose(model.decision_function(X), exact + model.intercept_, rtol=0, atol=1e-3)
