@@ -3,9 +3,9 @@
 import argparse
 import math
 import os
+import random
 import re
 import sys
-import zlib
 from collections import defaultdict
 
 # Where these are set, OpenBLAS runs slower kernels than a user's would.
@@ -91,8 +91,8 @@ def describe(case, mine, peer):
 
 
 def is_chosen(case, options):
-    """A checksum of the name draws the share, so that nobody picks the cases."""
-    return re.search(options.only, case) and zlib.crc32(case.encode()) < options.share * 2**32
+    """The case's name seeds the draw, so that nobody picks the cases and every run has the same."""
+    return re.search(options.only, case) and random.Random(case).random() < options.share
 
 
 def run(options, tables):
