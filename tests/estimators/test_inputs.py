@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from pqsvm import SVC, SVR
+from pqsvm import SVC, SVR, InputError
 from pqsvm.estimators import inputs
 
 NUMBERS = np.random.default_rng(0).integers(0, 9, (12, 3))
@@ -93,3 +93,10 @@ def test_names_are_checked_and_forgotten(monkeypatch):
     assert not hasattr(model.fit(NUMBERS / 7, LABELS), "feature_names_in_")
     with pytest.warns(UserWarning, match="fitted without feature names"):
         model.predict(FRAME)
+
+
+def test_missing_labels_and_groups_are_named_as_the_cause():
+    with pytest.raises(InputError, match="y mixes labels of different types, or has missing"):
+        SVC().fit(FRAME, pd.Series(["a", "b", None] * 4, dtype="string"))
+    with pytest.raises(InputError, match="groups mixes different types, or has missing"):
+        SVC(probability=True).fit(FRAME, LABELS, groups=["a", "b", None] * 4)

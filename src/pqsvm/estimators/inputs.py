@@ -132,7 +132,10 @@ def checked_targets(
     if groups is not None:
         if np.shape(groups) != (n_rows,):
             raise InputError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
-        groups = np.unique(groups, return_inverse=True)[1]
+        try:
+            groups = np.unique(groups, return_inverse=True)[1]
+        except TypeError:
+            raise InputError("groups mixes different types, or has missing values.") from None
     return Targets(labels, checked_weights(sample_weight, n_rows), classes, groups=groups)
 
 
@@ -154,8 +157,9 @@ def _encoded_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them."""
     plain = type(y) is np.ndarray and y.ndim == 1 and len(y) > 0
     if not (plain and (y.dtype.kind in "iubU" or _holds_whole_floats(y) or _holds_text(y))):
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(y, warn=True)
         try:
+            y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
             check_classification_targets(y)
         except TypeError as error:
             raise InputError(
