@@ -195,3 +195,31 @@ def test_l1_min_c_is_where_the_first_weight_appears(data, fit_intercept):
         model = LinearSVC("l1", C=factor * C, fit_intercept=fit_intercept, tol=1e-6).fit(*data)
         assert model.coef_.any() == (factor > 1)
     assert l1_min_c(*data, loss="log") == pytest.approx(svm.l1_min_c(*data, loss="log"))
+
+
+@pytest.mark.parametrize("wild", [99999999, -1e20])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVR(),
+        SVR(p=3),
+        SVR(n_landmarks=20),
+        SVR(kernel="linear", p=3),
+        NuSVR(kernel="linear"),
+        LinearSVR(),
+        LinearSVR(penalty="l1"),
+    ],
+    ids=repr,
+)
+def test_a_target_outside_the_tube_counts_the_same_however_far_it_is(model, wild):
+    X, y = plane()
+    near, far = np.append(np.sign(wild) * 20, y[1:]), np.append(wild, y[1:])
+    wanted, found = clone(model).fit(X, near), clone(model).fit(X, far)
+    assert_allclose(found.predict(X), wanted.predict(X), atol=0.02)
+    assert_allclose(found.objective_, wanted.objective_ + abs(wild) - 20, rtol=1e-9)
+
+
+def test_a_far_target_that_the_model_can_reach_is_fitted():
+    X, y = plane()
+    X, y = np.column_stack([X, 1e6 * (np.arange(80) == 0)]), np.append(1e6, y[1:])
+    assert LinearSVR().fit(X, y).predict(X[:1]) == pytest.approx(1e6, abs=0.01)

@@ -1,6 +1,7 @@
 """The trainer of exact kernel machines."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from pqsvm.model.heads import Head
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import NORM, STATUS, Problems, Settings, Solutions
 from pqsvm.solvers.kernel.solve import NOTHING_LEFT_OUT, can_leave_out, solve_kernel
+from pqsvm.training.far_targets import solve_with_far_targets
 from pqsvm.training.linear_trainer import LinearTrainer
 from pqsvm.training.trainers import Machines, RefittingTrainer, runs_of
 from pqsvm.training.units import Units, has_tube
@@ -48,7 +50,8 @@ class KernelTrainer(RefittingTrainer):
     ) -> None:
         standard = smaller == 2.0
         if standard.all():
-            self._solve_standard(problems, costs, solutions)
+            solve = partial(self._solve_standard, costs=costs, solutions=solutions)
+            solve_with_far_targets(solve, problems, costs, self.settings, solutions)
             return
         self._solve_on_features(problems, np.flatnonzero(~standard), costs, smaller, solutions)
         for first, end in runs_of(standard):

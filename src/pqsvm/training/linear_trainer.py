@@ -1,5 +1,7 @@
 """The trainer of linear machines."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -9,6 +11,7 @@ from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Settings, Solutions
 from pqsvm.solvers.linear.compact import compact
 from pqsvm.solvers.linear.solve import solve_linear
+from pqsvm.training.far_targets import solve_with_far_targets
 from pqsvm.training.trainers import Machines, RefittingTrainer
 from pqsvm.training.units import Units, has_tube
 
@@ -42,6 +45,12 @@ class LinearTrainer(RefittingTrainer):
         self._compact = compact(self._narrow, settings.fit_intercept)
 
     def solve(
+        self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
+    ) -> None:
+        solve = partial(self._solve, costs=costs, smaller=smaller, solutions=solutions)
+        solve_with_far_targets(solve, problems, costs, self.settings, solutions)
+
+    def _solve(
         self, problems: Problems, costs: np.ndarray, smaller: np.ndarray, solutions: Solutions
     ) -> None:
         powers, units = conjugate(smaller), None
