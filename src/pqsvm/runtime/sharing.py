@@ -136,9 +136,6 @@ def _take_parts(board: np.ndarray) -> bool:
 
 @inner
 def _run(board: np.ndarray, length: int, parts: int, function: int, arguments: int) -> None:
-    if parts == 1:
-        _call(function, arguments, 0, 0, length)
-        return
     board[FUNCTION], board[ARGUMENTS], board[LENGTH], board[PARTS] = (
         function,
         arguments,
@@ -179,10 +176,16 @@ def shared(body: Callable[..., None]) -> Callable[[np.ndarray, int, int, tuple[A
         _call_compiled(context, inside, body, [whole] * 3 + list(kinds), unpacked)
         context.call_conv.return_native_none(inside)
 
-        places = unpacker, cgutils.alloca_once_value(builder, values[3])
-        addresses = [builder.ptrtoint(place, ir.IntType(64)) for place in places]
-        posted = [signature.args[0]] + [whole] * 4
-        _call_compiled(context, builder, _run, posted, [*values[:3], *addresses])
+        zero, is_whole = values[2].type(0), builder.icmp_signed("==", values[2], values[2].type(1))
+        with builder.if_else(is_whole, likely=True) as (alone, together):
+            with alone:
+                direct = [zero, zero, values[1], *cgutils.unpack_tuple(builder, values[3])]
+                _call_compiled(context, builder, body, [whole] * 3 + list(kinds), direct)
+            with together:
+                places = unpacker, cgutils.alloca_once_value(builder, values[3])
+                addresses = [builder.ptrtoint(place, zero.type) for place in places]
+                posted = [signature.args[0]] + [whole] * 4
+                _call_compiled(context, builder, _run, posted, [*values[:3], *addresses])
         return context.get_dummy_value()
 
     @lowered(lambda board, length, parts, arguments: types.none, emit)
