@@ -20,13 +20,15 @@ TALL = 4  # with more rows than this for each column, they are too alike for fir
 # Coordinate descent on a rounded copy pays from this many columns, and entries of a problem: more
 # for the plain loss, where pivots compete, than for the squared.
 LEAST_ROUNDED_COLUMNS, LEAST_ROUNDED_ENTRIES = 65, (1e5, 5e4)
-MOST_SPANNING_ROWS = 1500  # with more, their Gram matrix costs more than passes over X
+# The rows' Gram matrix costs less than passes over X up to this many rows: for each fit that a row
+# is in, and in all.
+SPANNING_ROWS_A_FIT, MOST_SPANNING_ROWS = 250, 1500
 # A problem gets its own columns if it has under 1 / FEW_OF_ALL of the rows, and at most
 # OWN_ENTRIES entries for each column.
 FEW_OF_ALL, OWN_ENTRIES = 4, 2.0
 FEW_ROWS = 300  # up to here, factoring the rows beats first-order steps
 # The columns for each row from which a dense problem is reduced: r = 2, r = ∞ and r = 1.
-WIDE_FOR_SPAN, WIDE_FOR_MERGING, WIDE_FOR_SELECTION = 6.0, 16.0, 0.5
+WIDE_FOR_SPAN, WIDE_FOR_MERGING, WIDE_FOR_SELECTION = 3.5, 16.0, 0.5
 LEAST_ENTRIES = 2e4  # with fewer, a route's Python costs more than it saves
 FEW_PIVOTS = 100  # with up to so many sparse rows, pivots beat coordinate descent
 STEEP = 30.0  # from this finite r on, first-order steps are a last resort
@@ -77,12 +79,15 @@ def choose_route(solver: Solver, n: int, r: float, costs: np.ndarray) -> Route |
     return wide.on_few_columns if r == 1.0 else None
 
 
-def wants_row_space(solver: Solver, problems: Problems, powers: np.ndarray) -> bool:
+def wants_row_space(
+    solver: Solver, problems: Problems, costs: np.ndarray, powers: np.ndarray
+) -> bool:
     d = solver.X.shape[1]
     if d <= NARROW or solver.matrix.is_sparse or solver.settings.max_iter >= 0:
         return False
     n = int(np.count_nonzero(np.bincount(problems.rows)))
-    is_wide = WIDE_FOR_SPAN * n <= d and n <= MOST_SPANNING_ROWS and n * d > LEAST_ENTRIES
+    most = min(SPANNING_ROWS_A_FIT * len(costs) * len(problems.rows) / n, MOST_SPANNING_ROWS)
+    is_wide = WIDE_FOR_SPAN * n <= d and n <= most and n * d > LEAST_ENTRIES
     return is_wide and bool((powers == 2.0).all())
 
 

@@ -46,7 +46,7 @@ def solve_linear(
     solver = Solver.on(X, settings, workers)
     if wants_own_columns(solver, problems):
         _solve_reduced(OwnColumns(X, problems), solver, costs, powers, solutions)
-    elif wants_row_space(solver, problems, powers):
+    elif wants_row_space(solver, problems, costs, powers):
         _solve_reduced(RowSpace(solver, problems), solver, costs, powers, solutions)
         _certify(solver, problems, costs, powers, solutions)
     else:
