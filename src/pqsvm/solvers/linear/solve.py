@@ -21,6 +21,7 @@ from pqsvm.solvers.linear.starts.row_space import RowSpace
 
 # Rough nanoseconds of one fit: for each entry of X, each row, each term of a factor, and the fit.
 ENTRY_COST, ROW_COST, FACTOR_COST, FIT_COST = 5.0, 150.0, 0.1, 5e3
+LEAST_THREADED_SEARCH = 3e5
 CHECK_COST = 1.0  # for each entry of X, of certifying a solution
 
 
@@ -107,7 +108,8 @@ def _solve(
     efforts = [
         CHECK_COST * n * d if is_check else len(costs) * _effort(n, d) for n in lengths.tolist()
     ]
-    work = sum(efforts)
+    # A search over small fits is mostly Python, and threads would only contend for its lock.
+    work = 0.0 if route and max(efforts) < LEAST_THREADED_SEARCH else sum(efforts)
     map_with_help(workers, solve_span, workers.spans(efforts, work), work)
 
 
