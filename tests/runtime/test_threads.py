@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from pqsvm import SVC
 from pqsvm.model_selection import cross_val_score
 from pqsvm.runtime import blas_threads
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.runtime.threads import WORTH_A_THREAD, WORTH_WATCHING, Workers
 
 
@@ -89,3 +90,19 @@ def test_blas_has_one_thread_in_every_task_until_the_last_fit_ends(kind, monkeyp
         beside.join()
         assert blas.get_num_threads() == 1
     assert (seen, blas.get_num_threads()) == ([1, 1, 1], 4)
+
+
+def test_a_lazy_attribute_waits_for_no_other_instance():
+    meeting = threading.Barrier(2, timeout=10)
+
+    class Lazy:
+        @cached_property
+        def place(self):
+            return meeting.wait()
+
+    first, second = Lazy(), Lazy()
+    beside = threading.Thread(target=lambda: first.place)
+    beside.start()
+    assert second.place in (0, 1)
+    beside.join()
+    assert first.place + second.place == 1

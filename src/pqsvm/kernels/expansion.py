@@ -1,6 +1,5 @@
 """Weighted sums of kernel values over fixed points: what a kernel model predicts with."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from pqsvm.kernels.formulas import LAPLACIAN, POLY, Formula, exposures
 from pqsvm.kernels.points import INTEGER_ERROR, LONGEST, SAFETY, SINGLE_ERROR, points_of
 from pqsvm.kernels.registers import INTEGERS_ARE_QUICK
 from pqsvm.kernels.tiles import Weights
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.runtime.threads import Workers
 
 LEAST_ROUGH_ROWS = 200  # fewer rows do not repay measuring the rounding

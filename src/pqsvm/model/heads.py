@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pqsvm.model.probability import Calibration, probabilities
 from pqsvm.model.scheme import Scheme
+from pqsvm.runtime.lazy import cached_property
 
 
 class Head(ABC):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from pqsvm.kernels.norms import dual_norms
+from pqsvm.runtime.lazy import cached_property
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 BLOCK_VALUES = 2**18  # entries of a float32 X that are converted at once: they stay in the cache

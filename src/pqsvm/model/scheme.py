@@ -1,11 +1,11 @@
 """A code matrix together with its exponents and its decoding."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pqsvm.model.decoding import DECODINGS, LIBSVM_VOTE, NO_SLACK, VOTE, Words, decode
+from pqsvm.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from pqsvm.metrics import Estimate
 from pqsvm.metrics.intervals import NO_ESTIMATE
 from pqsvm.metrics.ranking import placements
 from pqsvm.metrics.regression import mean_loss
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.study.verdicts import Verdicts
 
 CLASS_RATES = {

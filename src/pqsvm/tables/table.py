@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.tables.text import at_most, category_codes, counted, listed, name_key, quoted, suggestion
 
 TEXT = np.dtypes.StringDType()

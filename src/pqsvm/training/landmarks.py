@@ -1,7 +1,5 @@
 """The trainer of approximate kernel machines."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -10,6 +8,7 @@ from pqsvm.kernels.norms import dual_norms
 from pqsvm.kernels.roots import multiplier, root_norms
 from pqsvm.kernels.whitening import FLOP, whitening_of
 from pqsvm.model.fitted import Rows
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Settings, Solutions
 from pqsvm.training.linear_trainer import LinearTrainer

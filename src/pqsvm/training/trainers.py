@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from pqsvm.kernels.norms import bias_shift
 from pqsvm.model.fitted import Features, Rows, products
 from pqsvm.model.heads import Head
 from pqsvm.model.planes import Planes
+from pqsvm.runtime.lazy import cached_property
 from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import INTERCEPT, NORM, Problems, Settings, Solutions
 from pqsvm.training.support import support_weights
