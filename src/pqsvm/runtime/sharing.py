@@ -211,7 +211,11 @@ def assist(boards: np.ndarray) -> bool:
 
 
 def map_with_help(
-    workers: Workers, task: Callable[[Item, np.ndarray], None], items: Sequence[Item], work: float
+    workers: Workers,
+    task: Callable[[Item, np.ndarray], None],
+    items: Sequence[Item],
+    work: float,
+    may_help: bool = True,
 ) -> None:
     """Run `task(item, board)` for each item. A thread that finds none left helps the others."""
     boards = np.zeros((len(items), BOARD_SIZE), np.int64)
@@ -225,5 +229,5 @@ def map_with_help(
                 workers.check()
                 time.sleep(NAP)
 
-    helpers = workers.count - 1 if work >= WORTH_SHARING * len(items) else 0
+    helpers = workers.count - 1 if may_help and work >= WORTH_SHARING * len(items) else 0
     workers.map(run, range(len(items) + helpers), work)

@@ -22,6 +22,7 @@ from pqsvm.solvers.linear.starts.row_space import RowSpace
 # Rough nanoseconds of one fit: for each entry of X, each row, each term of a factor, and the fit.
 ENTRY_COST, ROW_COST, FACTOR_COST, FIT_COST = 5.0, 150.0, 0.1, 5e3
 LEAST_THREADED_SEARCH = 3e5
+LEAST_SHARED_ENTRIES = 5e5  # a smaller sparse fit has too few loops to repay a helper's start
 CHECK_COST = 1.0  # for each entry of X, of certifying a solution
 
 
@@ -110,7 +111,8 @@ def _solve(
     ]
     # A search over small fits is mostly Python, and threads would only contend for its lock.
     work = 0.0 if route and max(efforts) < LEAST_THREADED_SEARCH else sum(efforts)
-    map_with_help(workers, solve_span, workers.spans(efforts, work), work)
+    is_serial = common.matrix.is_sparse and len(common.matrix.columns) < LEAST_SHARED_ENTRIES
+    map_with_help(workers, solve_span, workers.spans(efforts, work), work, not is_serial)
 
 
 def _effort(n: int, d: int) -> float:
