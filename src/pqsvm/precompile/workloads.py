@@ -41,7 +41,8 @@ def _fit(model: BaseEstimator, *shape: Any) -> None:
 def _fit_precomputed(n: int) -> None:
     for X, y in _tables(n, 3):
         if isinstance(X, np.ndarray):
-            SVC(kernel="precomputed").fit(X @ X.T, y).predict(X @ X.T)
+            matrix = X @ X.T
+            SVC(kernel="precomputed", cache_size=20).fit(matrix, y).predict(matrix)
 
 
 def _tune(model: BaseEstimator, *shape: Any) -> None:
@@ -80,7 +81,7 @@ WORKLOADS: list[Callable[[], object]] = [
     partial(_fit, SVC(), 3500, 2000, 0.002),
     partial(_fit, SVC(), 300, 60, 1.0, 3),
     partial(_fit_precomputed, 30),
-    partial(_fit_precomputed, 2500),
+    partial(_fit_precomputed, 4100),
     partial(_tune, SVC(gamma=0.5), 24, 3, 1.0, 3),
     partial(_fit, SVC(), 30, 3, 1.0, 3),
 ]
