@@ -1,8 +1,9 @@
 """Leave a function that only compiled code calls as LLVM source, for its caller to build.
 
 Numba would optimise it and emit machine code, and do both again inside every function above it.
-Compiling would then take about 1.7 times as long. In the caller's library such functions are then private, so
-that LLVM drops the arguments that they do not read: a named tuple is passed one word at a time.
+Compiling would then take about 1.7 times as long. In the caller's library such functions are then
+private, so that LLVM drops the arguments that they do not read: a named tuple is passed one word at
+a time.
 """
 
 from types import SimpleNamespace
