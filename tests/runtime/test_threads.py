@@ -1,6 +1,7 @@
 """What a task finds on our threads, and what they leave behind."""
 
 import threading
+from typing import get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import pqsvm.svm  # noqa: F401  (defines the compiled functions)
 from pqsvm import SVC
 from pqsvm.model_selection import cross_val_score
 from pqsvm.runtime import blas_threads
+from pqsvm.runtime.compiled import ENTRIES
 from pqsvm.runtime.lazy import cached_property
 from pqsvm.runtime.threads import WORTH_A_THREAD, WORTH_WATCHING, Workers
 
@@ -106,3 +109,14 @@ def test_a_lazy_attribute_waits_for_no_other_instance():
     assert second.place in (0, 1)
     beside.join()
     assert first.place + second.place == 1
+
+
+def test_compiled_code_returns_nothing_whose_making_a_ctrl_c_could_crash():
+    def is_plain(kind):
+        if get_origin(kind) is tuple:
+            return all(map(is_plain, get_args(kind)))
+        return kind in (None, bool, int, float)
+
+    results = {own.__name__: own.py_func.__annotations__["return"] for own in ENTRIES}
+    assert "solve_part" in results
+    assert [name for name, kind in results.items() if not is_plain(kind)] == []

@@ -84,7 +84,10 @@ def _interpreted(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """Compile a function that Python calls."""
+    """Compile a function that Python calls. It may return only numbers and plain tuples of them.
+
+    To return anything else Numba runs Python code, where a pending Ctrl-C crashes the process.
+    """
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
     ENTRIES.append(Entry(function, targetoptions=dict(_OPTIONS), pipeline_class=EntryCompiler))

@@ -74,9 +74,10 @@ class LargeSolve:
             progress = Progress(limit=limit - outcome.steps, indefinite=outcome.indefinite)
             self._reach(target, settings.tol, progress)
             latest = Outcome(progress.steps, progress.status, progress.indefinite)
-            outcome, target = judge(
+            fields, target = judge(
                 self.dual, *problem, target, outcome, latest, self.error, out, report
             )
+            outcome = Outcome(*fields)
         self.indefinite = outcome.indefinite
 
     def _begin(self, gram: Gram) -> None:

@@ -38,10 +38,14 @@ def solve_part(
     buffers: Buffers,
     scratch: Scratch,
     stop: np.ndarray,
-) -> Outcome:
-    """Improve a working set in place. With a `stride`, the buffers hold its kernel already."""
+) -> tuple[int, int, bool]:
+    """Improve a working set in place, and return the fields of the `Outcome`.
+
+    With a `stride`, the buffers hold its kernel already.
+    """
     cache = open_cache(supply, rows, supply.rough, stride, buffers, part.diagonal)
-    return optimise(part, cache, scratch, convex, target, max_steps, stop)
+    steps, status, indefinite = optimise(part, cache, scratch, convex, target, max_steps, stop)
+    return steps, status, indefinite
 
 
 @inner
@@ -139,11 +143,12 @@ def judge(
     doubt: float,
     out: np.ndarray,
     report: np.ndarray,
-) -> tuple[Outcome, float]:
+) -> tuple[tuple[int, int, bool], float]:
     """As `follow_up` and then `certify`."""
     problem = problem_at(problems, k)
     if latest.status == SOLVED and 10.0 * rounding(dual) > target:
         latest = Outcome(latest.steps, STALLED, latest.indefinite)
     outcome = follow_up(earlier, latest, dual, problem, report, settings.tol)
     tighter = certify(dual, problem, C, settings, target, outcome, doubt, out, report)
-    return outcome, tighter if latest.status == SOLVED else 0.0
+    fields = outcome.steps, outcome.status, outcome.indefinite
+    return fields, tighter if latest.status == SOLVED else 0.0

@@ -14,6 +14,7 @@ from pqsvm.solvers.kernel.large_steps import solve_part, squeeze, take
 from pqsvm.solvers.kernel.problem import NO_LIMIT
 from pqsvm.solvers.kernel.routes import CACHE_SHARE
 from pqsvm.solvers.kernel.row_cache import LANES, NO_POINTS, Supply
+from pqsvm.solvers.kernel.small import Outcome
 from pqsvm.solvers.kernel.smo import MOST_VARIABLES
 from pqsvm.solvers.kernel.workspace import factor_room, supply_of, workspace
 
@@ -72,7 +73,7 @@ class WorkingSets:
         steps, stop = min(most_steps, progress.limit - progress.steps), self.workers.stop
         arguments = self.supply, rows, part, self.stride, not progress.indefinite, target, steps
         (outcome,) = self.workers.map(
-            lambda _: solve_part(*arguments, self.buffers, self.scratch, stop),
+            lambda _: Outcome(*solve_part(*arguments, self.buffers, self.scratch, stop)),
             [None],
             WORTH_WATCHING * (steps * len(rows) > QUICK_STEPS),
         )
