@@ -12,9 +12,12 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pqsvm
 from pqsvm import SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, l1_min_c
+from pqsvm.model_selection import LeaveOneOut, cross_val_predict
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
@@ -223,3 +226,13 @@ def test_a_far_target_that_the_model_can_reach_is_fitted():
     X, y = plane()
     X, y = np.column_stack([X, 1e6 * (np.arange(80) == 0)]), np.append(1e6, y[1:])
     assert LinearSVR().fit(X, y).predict(X[:1]) == pytest.approx(1e6, abs=0.01)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "linear"])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_leaving_one_out_of_a_regression_without_support_vectors(kernel, scaled):
+    X, y = plane(20)
+    y, model = y / 1000, SVR(kernel=kernel)
+    model = make_pipeline(StandardScaler(), model) if scaled else model
+    midpoints = [(rest.min() + rest.max()) / 2 for rest in (np.delete(y, k) for k in range(20))]
+    assert_allclose(cross_val_predict(model, X, y, cv=LeaveOneOut()), midpoints, atol=1e-9)

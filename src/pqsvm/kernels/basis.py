@@ -89,6 +89,8 @@ class Basis(ABC):
 
     def block(self, X: Rows, rows: np.ndarray, workers: Workers) -> np.ndarray:
         block: np.ndarray = np.empty((len(rows), self.size), self.dtype)
+        if not block.size:  # a regression whose tube holds every target has no support vectors
+            return block
         workers.map(
             lambda band: self.fill(X, rows[band], block[band], 0, self.size),
             self.bands(len(rows)),
