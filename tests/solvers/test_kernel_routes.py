@@ -16,6 +16,8 @@ from pqsvm.kernels.gram import Gram
 from pqsvm.kernels.whitening import whitening_of
 from pqsvm.model_selection import GridSearchCV
 from pqsvm.runtime.threads import Workers
+from pqsvm.solvers.kernel.row_cache import FEW_ROWS, open_cache
+from pqsvm.solvers.kernel.workspace import supply_of, workspace
 
 
 @pytest.fixture
@@ -108,3 +110,15 @@ def test_whitened_landmarks_give_back_the_positive_part_of_their_kernel(shift):
     with Workers(2) as workers:
         features = K @ whitening_of(K.copy(), workers)
     assert_allclose(features @ features.T, vectors * values.clip(0) @ vectors.T, atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [3, FEW_ROWS, FEW_ROWS + 1])
+def test_a_tiny_problem_gets_its_stored_block_at_once(n):
+    K, rows = rbf_kernel(noisy_plane(200, 4)[0]), np.arange(199, 0, -3)[:n]
+    supply = supply_of(Gram(None, K, len(K), 0.0), False)
+    space = workspace(supply, n, np.inf, np.inf)
+    slots = open_cache(supply, rows, False, 0, space.buffers, space.dual.diagonal).full
+    assert (slots.slot_of >= 0).tolist() == [n <= FEW_ROWS] * n
+    if n <= FEW_ROWS:
+        held = slots.values[: n * slots.stride].reshape(n, -1)
+        assert_allclose(held, np.pad(K[np.ix_(rows, rows)], [(0, 0), (0, slots.stride - n)]))

@@ -70,7 +70,7 @@ dual_coef_ : ndarray or sparse matrix of shape (1, n_vectors)
 objective_ : ndarray of shape (n_machines,)
     The value of the objective that each machine reached.
 duality_gap_ : ndarray of shape (n_machines,)
-    A proven bound on how far each objective lies above its optimum, as a share of the objective.
+    A bound on how far each objective lies above its optimum, as a share of the objective.
     It is NaN where the problem is not convex.
 n_iter_ : int
     The number of steps that the solver took.

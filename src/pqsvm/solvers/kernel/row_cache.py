@@ -25,6 +25,8 @@ LEAST_SLOTS = LARGEST_BATCH + 2
 # With few registers, a lone row leaves the processor waiting on its sums at any size.
 BATCH_FROM, DOUBLE_BATCH_FROM = 2**16 if VECTORS > 2 else 2**12, 2**20
 
+FEW_ROWS = 48  # up to here, copying a stored block whole is quicker than asking for some rows
+
 NO_POINTS = Points(NO_MATRIX, Formula(RBF, 0.0, 0.0, 0), 0.0, np.empty(0))
 
 
@@ -126,6 +128,20 @@ def _pack_rows(
 
 
 @inner
+def _copy_block(matrix: np.ndarray, rows: np.ndarray, slots: Slots) -> int:
+    """Fill in every row, if there is room. Returns their stride, or else zero."""
+    n, stride = len(rows), slots.stride
+    if n * stride > len(slots.values):
+        return 0
+    fill(slots.values[: n * stride], 0.0)
+    for k in range(n):
+        source = matrix[rows[k]]
+        for j in range(n):
+            slots.values[np.uint64(k * stride + j)] = source[np.uint64(rows[j])]
+    return stride
+
+
+@inner
 def open_cache(
     supply: Supply, rows: np.ndarray, single: bool, stride: int, room: Buffers, diagonal: np.ndarray
 ) -> RowCache:
@@ -144,6 +160,8 @@ def open_cache(
     for k in range(len(rows) if len(doubles) + len(singles) else 0):
         diagonal[k] = singles[rows[k], rows[k]] if len(singles) else doubles[rows[k], rows[k]]
     full = emptied(room.full, len(rows))
+    if not (stride or single) and len(doubles) and len(rows) <= FEW_ROWS:
+        stride = _copy_block(doubles, rows, full)
     for k in range(len(rows) if stride else 0):
         place, full.slot_of[k] = k * stride + k, k
         diagonal[k] = full.values.view(np.float32)[place] if single else full.values[place]
