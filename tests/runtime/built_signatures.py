@@ -24,7 +24,8 @@ def unbuilt(request):
     found, compile_signature = [], Entry.compile
 
     def compile_and_check(entry, signature):
-        if entry.file_name(signature) not in built and is_called_through_public_api():
+        is_ours = entry.__module__.startswith("pqsvm.")
+        if is_ours and entry.file_name(signature) not in built and is_called_through_public_api():
             found.append(f"{entry.__module__}.{entry.__name__}{signature}")
         return compile_signature(entry, signature)
 

@@ -117,6 +117,7 @@ def test_compiled_code_returns_nothing_whose_making_a_ctrl_c_could_crash():
             return all(map(is_plain, get_args(kind)))
         return kind in (None, bool, int, float)
 
-    results = {own.__name__: own.py_func.__annotations__["return"] for own in ENTRIES}
+    ours = [own for own in ENTRIES if own.__module__.startswith("pqsvm.")]
+    results = {own.__name__: own.py_func.__annotations__["return"] for own in ours}
     assert "solve_part" in results
     assert [name for name, kind in results.items() if not is_plain(kind)] == []

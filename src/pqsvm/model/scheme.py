@@ -1,6 +1,7 @@
 """A code matrix together with its exponents and its decoding."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,10 @@ class Scheme:
     design: str  # "custom" for a user's matrix
     decoding: str  # a key of DECODINGS, or "largest"
     break_ties: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without `words`: mapped from a file they would be read-only, and need other compiled code.
+        return Scheme, (self.code, self.exponents, self.design, self.decoding, self.break_ties)
 
     @cached_property
     def words(self) -> Words:
