@@ -7,6 +7,8 @@ import random
 import re
 import sys
 from collections import defaultdict
+from contextlib import suppress
+from importlib import import_module
 
 # Where these are set, OpenBLAS runs slower kernels than a user's would.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
@@ -49,7 +51,9 @@ QUALITIES = "accuracy", "r2", "inliers", "log_loss", "score"
 
 
 def warm_up(sets):
-    """Load our compiled code once, before the children fork: loading is reported apart."""
+    """Load our code and oneDAL's once, before the children fork: loading is reported apart."""
+    with suppress(ImportError):
+        import_module("sklearnex.svm")
     X, y, *_ = sets.load(Sample("smooth", 3500))
     for model in (pqsvm.SVC(), pqsvm.SVC(kernel="linear")):
         model.fit(X, y + (X[:, 0] > 3)).predict(X.astype("float32"))

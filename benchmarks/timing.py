@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 REPEATED_UNDER = 0.7  # seconds; a longer run gains little from warm caches
+ENOUGH_TIME = 0.25  # seconds of runs, for the best of them to be steady
 
 
 class Contender(NamedTuple):
@@ -26,13 +27,16 @@ def _measure(contender, cap, trace, pipe):
     warnings.simplefilter("ignore")
     call = contender.prepare()
     pipe.send("ready")
-    best, spent, runs = math.inf, 0.0, 0
-    # The best of several runs for quick calls, whose first run also warms the caches.
-    while runs < 1 or (spent < REPEATED_UNDER and runs < 2) or (spent < 0.1 and runs < 30):
+    best, runs = math.inf, 0
+    # The best of several runs for quick calls, whose first ones also warm the caches.
+    while (
+        runs < 1
+        or (best < REPEATED_UNDER and runs < 2)
+        or (runs * best < ENOUGH_TIME and runs < 30)
+    ):
         began = time.perf_counter()
         result = call()
-        seconds = time.perf_counter() - began
-        best, spent, runs = min(best, seconds), spent + seconds, runs + 1
+        best, runs = min(best, time.perf_counter() - began), runs + 1
     pipe.send("timed")
     figures = {"seconds": best} | contender.judge(result)
     # Tracing memory takes a run of its own, so the longest cases go without.
