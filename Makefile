@@ -37,7 +37,7 @@ $(BIN)/python:
 # The demo is installed as a user's copy is, with its solvers compiled. The others are editable.
 $(DEMO)/.installed: pyproject.toml $(shell find src -name '*.py')
 	$(PYTHON) -m venv $(DEMO)
-	@echo "Installing pqsvm and compiling its solvers, which takes a minute or two."
+	@echo "Installing pqsvm and compiling its solvers, which takes a few minutes."
 	$(DEMO)/bin/python -m pip install -q .
 	touch $@
 
