@@ -118,6 +118,16 @@ def test_regression_on_blocks_gives_the_fit_in_memory(model):
     assert model.score(lazy, y) == pytest.approx(expected.score(X, y), abs=2e-3)
 
 
+@pytest.mark.parametrize("can_be_reached", [False, True])
+def test_a_wild_target_spoils_no_regression_on_blocks(can_be_reached):
+    X, y = plane(120)
+    X = np.column_stack([X, 1e3 * can_be_reached * (np.arange(120) == 0)])
+    y[0] = 1e3 if can_be_reached else 1e9
+    expected, found = (LinearSVR().fit(given, y) for given in (X, da.from_array(X, 60)))
+    assert_allclose(found.objective_, expected.objective_, rtol=1e-4)
+    assert_allclose(found.predict(X[1:]), expected.predict(X[1:]), atol=0.05)
+
+
 def test_what_needs_memory_and_bad_blocks_are_named():
     X, y = noisy_plane(50, 2)
     for model, given, message in (

@@ -5,7 +5,7 @@ plain loss has one slope everywhere outside the tube. So such a target may be mo
 multiplier is then at its bound, the solution is that of the true problem too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -25,20 +25,29 @@ def solve_with_far_targets(
 ) -> None:
     """`solve` improves `solutions` in place, for these problems or the same with other targets."""
     if has_tube(problems) and not settings.squared:
-        middle = _median(problems.targets)
-        distances = np.abs(problems.targets - middle)
-        furthest = distances.max()
-        # Many targets may equal the median, as the zeros among costs or counts do.
-        usual = _median(distances[distances > 0.0]) if furthest else 0.0
-        reach = FAR * (usual + problems.epsilon.max())
-        while reach < furthest:
-            start, near = solutions.copy(), problems.targets.clip(middle - reach, middle + reach)
+        for limits in near_limits(problems.targets, problems.epsilon.max()):
+            start, near = solutions.copy(), problems.targets.clip(*limits)
             solve(problems._replace(targets=near))
             if _restore_targets(problems, near, costs, settings.tol, solutions):
                 return
-            reach = np.inf if solutions.report[..., STATUS].any() else GROWTH * reach
+            has_failed = solutions.report[..., STATUS].any()
             solutions.assign(start)
+            if has_failed:
+                break
     solve(problems)
+
+
+def near_limits(targets: np.ndarray, epsilon: float) -> Iterator[tuple[float, float]]:
+    """Ever wider ranges to move the targets into, as long as some lie outside."""
+    middle = _median(targets)
+    distances = np.abs(targets - middle)
+    furthest = distances.max()
+    # Many targets may equal the median, as the zeros among costs or counts do.
+    usual = _median(distances[distances > 0.0]) if furthest else 0.0
+    reach = FAR * (usual + epsilon)
+    while reach < furthest:
+        yield middle - reach, middle + reach
+        reach *= GROWTH
 
 
 def _median(values: np.ndarray) -> float:

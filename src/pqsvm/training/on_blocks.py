@@ -1,6 +1,7 @@
 """Train linear and landmark machines on a Dask array or data frame."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from pqsvm.runtime.threads import Workers
 from pqsvm.solvers.batch import Problems, Solutions
 from pqsvm.solvers.linear.paths import LARGEST_FACTOR
 from pqsvm.solvers.linear.remote_rows import solve_remotely
+from pqsvm.training.far_targets import near_limits
 from pqsvm.training.fitting import model_of
 from pqsvm.training.landmarks import LandmarkTrainer, landmark_features
 from pqsvm.training.linear_trainer import LinearTrainer
@@ -26,6 +28,9 @@ from pqsvm.training.statistics import entry_variance
 from pqsvm.training.tasks import ALL_MACHINES, Regressing, Targets, Task
 from pqsvm.training.trainers import Machines, Trainer
 from pqsvm.training.units import Units
+
+TARGETS_A_BLOCK = 65  # enough to place the median, and the usual distance from it, roughly
+CLEAR_OF_TUBE = 0.01  # of the targets' range: far more than a fit's own error
 
 # The estimator's check of a block's y and weights.
 TargetReader = Callable[[np.ndarray, np.ndarray], Targets]
@@ -155,6 +160,50 @@ def _landmarks(
 
 
 def train_on_blocks(
+    recipe: Recipe, blocks: list[Delayed], n_columns: int, read: TargetReader, workers: Workers
+) -> tuple[Model, Shortfall]:
+    """Far targets are first moved closer, as `far_targets` explains."""
+    task = recipe.task
+    if isinstance(task, Regressing) and not recipe.settings.squared:
+        sample = np.concatenate(gathered(each(_some_targets, blocks, shared=[read])))
+        for limits in near_limits(sample, task.epsilon) if len(sample) else ():
+            near = each(_with_near_targets, blocks, shared=[limits])
+            model, shortfall = _train(recipe, near, n_columns, read, workers)
+            added = recipe.C * sum(gathered(each(_loss_beyond, blocks, shared=(limits, model))))
+            if np.isfinite(added):
+                found = model.training
+                objective = found.objective + added * recipe.objective_unit
+                gap = found.duality_gap * found.objective / objective
+                training = found._replace(objective=objective, duality_gap=gap)
+                return replace(model, training=training), shortfall
+    return _train(recipe, blocks, n_columns, read, workers)
+
+
+def _some_targets(block: Block, read: TargetReader) -> np.ndarray:
+    """Evenly spaced order statistics, with the least and the largest."""
+    values = np.sort(read(block.y, block.sample_weight).values[block.sample_weight > 0])
+    count = min(len(values), TARGETS_A_BLOCK)
+    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+
+
+def _with_near_targets(block: Block, limits: tuple[float, float]) -> Block:
+    return block._replace(y=block.y.astype(np.float64).clip(*limits))
+
+
+def _loss_beyond(block: Block, limits: tuple[float, float], model: Model) -> float:
+    """The loss that moving the targets took away; infinite if the model has reached one of them."""
+    near = _with_near_targets(block, limits).y
+    moves = (block.y.astype(np.float64) - near) * block.sample_weight
+    moved = np.flatnonzero(moves)
+    if len(moved) == 0:
+        return 0.0
+    with Workers(1) as workers:
+        residuals = (near[moved] - model.predict(block.X[moved], workers)) * np.sign(moves[moved])
+    clear = model.training.epsilon[0] + CLEAR_OF_TUBE * (limits[1] - limits[0])
+    return float(np.abs(moves).sum()) if (residuals > clear).all() else np.inf
+
+
+def _train(
     recipe: Recipe, blocks: list[Delayed], n_columns: int, read: TargetReader, workers: Workers
 ) -> tuple[Model, Shortfall]:
     """Only the landmarks come back from the workers: the multipliers stay where the rows are."""
