@@ -28,6 +28,7 @@ BATCH_ENTRIES = 2**17  # enough to make Python's part small, and few enough to s
 # for all machines, the fits outlast the Python that batching saves.
 MOST_RESCALED = 2**20
 VALUES_AN_ENTRY = 16  # of such a copy, that take as much room as an entry does in the solver
+KERNEL_TOL_SHARE = 0.01  # a kernel fit must go further, to match a linear fit's gap of tol²
 WIDE = 1.5  # columns for each row, from which turning X costs less than it saves
 
 
@@ -84,6 +85,15 @@ class Relabelling:
             and len(X) * max(len(X) * head.n_machines, X.shape[1]) <= MOST_RESCALED
         ):
             return None
+        is_wide = isinstance(X, np.ndarray) and X.shape[1] > len(X)
+        if recipe.is_linear and is_wide and (head.exponents == 2.0).all():
+            # With more columns than rows, the same machines come sooner from the rows' products.
+            centred = X - X.mean(axis=0, dtype=np.float64) * recipe.settings.fit_intercept
+            settings = recipe.settings._replace(tol=KERNEL_TOL_SHARE * recipe.settings.tol)
+            recipe, X = (
+                replace(recipe, kernel="precomputed", settings=settings),
+                centred @ centred.T,
+            )
         trainer = recipe.trainer(X, targets.sample_weight, workers)
         # The entries come in another order than a refit's, which must not show.
         is_unique = has_unique_optimum(recipe, trainer, head, may_factor=True)
