@@ -41,7 +41,7 @@ PUBLISHED = (
     "wide --only khan|wide5000\\b --cap 4 --enough 100",
     "grid regression_grid --rows 1500 --share 0.7 --cap 8 --enough 80",
     "leave_one_out --rows 300 --share 0.7",
-    "permutations --cap 6 --enough 80",
+    "permutations --cap 60",
     "landmarks --rows 50000",
     "survey --rows 2000 --share 0.3 --cap 1 --enough 10",
     f"{' '.join(STUDIES)} --rows 8000",
