@@ -87,9 +87,12 @@ def save(name: str, code: CompileResult) -> None:
     folder, files_in_use[name] = writable_folder(), None
     # Code that holds an address, such as a large constant array's, is good for this process only.
     if folder is not None and not code.library.has_dynamic_globals:
+        # The last part lists the Python objects of callees. Ours use none, and loading that list
+        # would import much of Numba's compiler.
+        *parts, _ = code._reduce()
         with suppress(OSError):
             with atomic_write(folder / name) as file:
-                file.write(zlib.compress(dumps(code._reduce())))
+                file.write(zlib.compress(dumps((*parts, ()))))
             files_in_use[name] = folder / name
             # Whoever comes later finds the code, and takes no lock.
             (folder / f"{name}.lock").unlink()
