@@ -17,9 +17,8 @@ from pqsvm.study.folds import Split, sample_rows, tuning_splits
 from pqsvm.study.space import NARROW_TUBE, Space
 
 MOST_TUNING_ROWS = 20_000
-TRIED_NARROW = (
-    5  # settings that lead with the wide tube: the best with the narrow one is among them
-)
+# Settings that lead with the wide tube. The best with the narrow one is nearly always among them.
+TRIED_NARROW = 5
 # R² ranks settings as the squared error does, which a fold of like values cannot upset.
 _SCORERS = {
     "r2": "neg_mean_squared_error",
